@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.22)
+project(Kiln VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Specialises, compiles, caches and runs CUDA kernels behind gRPC")
+
+option(KILN_BUILD_SERVER "Build the server; without it no CUDA file is needed" ON)
+option(KILN_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_WERROR "Treat compiler warnings as errors" OFF)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Settings)
+include(Dependencies)
+
+add_subdirectory(base)
+add_subdirectory(proto)
+if(KILN_BUILD_SERVER)
+  add_subdirectory(jit)
+endif()
+if(KILN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

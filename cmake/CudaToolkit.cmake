@@ -1,0 +1,38 @@
+# Finds NVRTC and the CUDA headers. Nothing is linked: NVRTC and the driver are loaded at run time.
+
+set(KILN_CUDA_ROOT "" CACHE PATH "A CUDA toolkit, or NVIDIA's wheels unpacked into one folder")
+set(roots ${KILN_CUDA_ROOT})
+if(NOT roots)
+  set(roots $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda /opt/cuda)
+endif()
+
+find_path(KILN_CUDA_INCLUDE nvrtc.h PATHS ${roots} PATH_SUFFIXES include NO_DEFAULT_PATH NO_CACHE)
+find_file(KILN_NVRTC_LIBRARY NAMES libnvrtc.so.13 libnvrtc.so.12 PATHS ${roots}
+          PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH NO_CACHE)
+if(NOT KILN_CUDA_INCLUDE OR NOT KILN_NVRTC_LIBRARY)
+  message(FATAL_ERROR "No CUDA 12 or 13 toolkit in: ${roots}. Run scripts/setup, which fetches "
+                      "NVRTC, or pass -DKILN_CUDA_ROOT=DIR.")
+endif()
+message(STATUS "NVRTC: ${KILN_NVRTC_LIBRARY}")
+
+add_library(kiln_cuda_headers INTERFACE)
+target_include_directories(kiln_cuda_headers SYSTEM INTERFACE ${KILN_CUDA_INCLUDE})
+
+# Kernels compile against a copy of the toolkit's device headers. It travels with a bundle, and it
+# is the only folder that a confined compiler may read.
+set(KILN_DEVICE_HEADERS ${PROJECT_BINARY_DIR}/${KILN_SHARE_DIR}/cuda-include)
+file(REAL_PATH ${KILN_CUDA_INCLUDE} origin)
+file(SHA256 ${origin}/cuda.h release)
+if(NOT "${origin} ${release}" STREQUAL "${KILN_DEVICE_HEADERS_ORIGIN}"
+   OR NOT EXISTS ${KILN_DEVICE_HEADERS})
+  set(patterns builtin_types.h channel_descriptor.h cooperative_groups* crt cuComplex.h
+      cuda_awbarrier* cuda_bf16* cuda_device_runtime_api.h cuda_fp* cuda_pipeline* cuda_runtime*.h
+      device_* driver_*.h library_types.h math_*.h mma.h nv sm_* surface_* texture_* vector_*
+      # CUDA 12 keeps these three at the top, CUDA 13 under cccl/.
+      cub cuda thrust cccl/*)
+  list(TRANSFORM patterns PREPEND ${origin}/)
+  file(GLOB headers ${patterns})
+  file(REMOVE_RECURSE ${KILN_DEVICE_HEADERS})
+  file(COPY ${headers} DESTINATION ${KILN_DEVICE_HEADERS} NO_SOURCE_PERMISSIONS)
+  set(KILN_DEVICE_HEADERS_ORIGIN "${origin} ${release}" CACHE INTERNAL "")
+endif()

@@ -1,0 +1,108 @@
+#include "jit/cuda/stream.h"
+
+#include <algorithm>
+
+#include "jit/cuda/module.h"
+
+namespace kiln::cuda {
+
+CudaStream::CudaStream(const Context& context) : context_(context) {
+  const Driver& driver = context_.enter();
+  driver.check(driver.stream_create(&stream_, CU_STREAM_NON_BLOCKING), "creating a stream");
+}
+
+CudaStream::~CudaStream() {
+  const Driver& driver = context_.enter();
+  for (CUevent event : events_) {
+    driver.event_destroy(event);
+  }
+  driver.stream_destroy(stream_);
+}
+
+DeviceAddress CudaStream::allocate(uint64_t bytes) {
+  const Driver& driver = context_.enter();
+  CUdeviceptr address = 0;
+  const CUresult result = driver.allocate(&address, std::max<uint64_t>(bytes, 1), stream_);
+  if (result != CUDA_SUCCESS) {
+    driver.check(result, fmt::format("allocating {} bytes on the GPU", bytes));
+  }
+  return address;
+}
+
+void CudaStream::release(DeviceAddress address) noexcept {
+  context_.enter().release(address, stream_);
+}
+
+void CudaStream::write(DeviceAddress to, std::span<const std::byte> from) {
+  const Driver& driver = context_.enter();
+  driver.check(driver.copy_to_device(to, from.data(), from.size(), stream_), "copying to the GPU");
+}
+
+void CudaStream::read(std::span<std::byte> to, DeviceAddress from) {
+  const Driver& driver = context_.enter();
+  driver.check(driver.copy_to_host(to.data(), from, to.size(), stream_), "copying from the GPU");
+}
+
+void CudaStream::copy(DeviceAddress to, DeviceAddress from, uint64_t bytes) {
+  const Driver& driver = context_.enter();
+  driver.check(driver.copy_on_device(to, from, bytes, stream_), "copying on the GPU");
+}
+
+void CudaStream::fill(DeviceAddress to, uint8_t value, uint64_t bytes) {
+  const Driver& driver = context_.enter();
+  driver.check(driver.fill(to, value, bytes, stream_), "filling GPU memory");
+}
+
+void CudaStream::launch(const Module& module, const KernelCall& call,
+                        const Cancellation& /*cancellation*/) {
+  const auto& [grid, block, cluster, shared_bytes] = call.geometry;
+  CUfunction function = static_cast<const CudaModule&>(module).function(call.symbol, shared_bytes);
+
+  CUlaunchAttribute clustering{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+  clustering.value.clusterDim = {cluster.x, cluster.y, cluster.z};
+  const CUlaunchConfig config{.gridDimX = grid.x,
+                              .gridDimY = grid.y,
+                              .gridDimZ = grid.z,
+                              .blockDimX = block.x,
+                              .blockDimY = block.y,
+                              .blockDimZ = block.z,
+                              .sharedMemBytes = shared_bytes,
+                              .hStream = stream_,
+                              .attrs = &clustering,
+                              .numAttrs = cluster.count() > 1 ? 1U : 0U};
+  std::vector<void*> arguments;
+  arguments.reserve(call.arguments.size());
+  for (const auto& argument : call.arguments) {
+    arguments.push_back(const_cast<std::byte*>(argument.data()));
+  }
+  const Driver& driver = context_.enter();
+  const CUresult result = driver.launch(&config, function, arguments.data(), nullptr);
+  if (result != CUDA_SUCCESS) {
+    driver.check(result, "launching " + call.symbol);
+  }
+}
+
+void CudaStream::mark(size_t slot) {
+  const Driver& driver = context_.enter();
+  while (events_.size() <= slot) {
+    CUevent event = nullptr;
+    driver.check(driver.event_create(&event, CU_EVENT_DEFAULT), "creating an event");
+    events_.push_back(event);
+  }
+  driver.check(driver.event_record(events_[slot], stream_), "recording an event");
+}
+
+double CudaStream::elapsed_us(size_t from_slot, size_t to_slot) {
+  const Driver& driver = context_.enter();
+  float milliseconds = 0;
+  driver.check(driver.event_elapsed(&milliseconds, events_.at(from_slot), events_.at(to_slot)),
+               "reading an event");
+  return 1e3 * milliseconds;
+}
+
+void CudaStream::wait() {
+  const Driver& driver = context_.enter();
+  driver.check(driver.stream_synchronize(stream_), "waiting for the GPU");
+}
+
+}  // namespace kiln::cuda

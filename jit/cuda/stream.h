@@ -1,0 +1,38 @@
+// A CUDA stream, with the events that time it.
+#pragma once
+
+#include <vector>
+
+#include "jit/cuda/context.h"
+#include "jit/device/backend.h"
+
+namespace kiln::cuda {
+
+class CudaStream final : public Stream {
+ public:
+  explicit CudaStream(const Context& context);
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
+  ~CudaStream() override;
+
+  DeviceAddress allocate(uint64_t bytes) override;
+  void release(DeviceAddress address) noexcept override;
+  void write(DeviceAddress to, std::span<const std::byte> from) override;
+  void read(std::span<std::byte> to, DeviceAddress from) override;
+  void copy(DeviceAddress to, DeviceAddress from, uint64_t bytes) override;
+  void fill(DeviceAddress to, uint8_t value, uint64_t bytes) override;
+  void launch(const Module& module, const KernelCall& call,
+              const Cancellation& cancellation) override;
+  void mark(size_t slot) override;
+  double elapsed_us(size_t from_slot, size_t to_slot) override;
+  void wait() override;
+
+  CUstream handle() const { return stream_; }
+
+ private:
+  const Context& context_;
+  CUstream stream_ = nullptr;
+  std::vector<CUevent> events_;
+};
+
+}  // namespace kiln::cuda

@@ -1,0 +1,88 @@
+// The primitives that CUDA and the emulator both provide. LocalDevice runs Plans on top of them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "jit/core/cancellation.h"
+#include "jit/core/device_facts.h"
+#include "jit/core/geometry.h"
+
+namespace kiln {
+
+// What a kernel sees as a pointer. Offsets may be added to it; 0 is null.
+using DeviceAddress = uint64_t;
+
+// Compiled code, loaded. Several streams may launch from one module at once.
+class Module {
+ public:
+  virtual ~Module() = default;
+};
+
+struct KernelCall {
+  std::string symbol;  // the lowered name
+  Geometry geometry;
+  std::vector<std::span<const std::byte>> arguments;  // one per parameter
+};
+
+// A queue of work that runs in order. One thread uses it at a time; different streams run
+// concurrently. Work may finish at any time up to wait(), and its failure may surface in any call
+// up to then: host memory that was passed in must stay alive until wait() returns.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Aligned to 256 bytes, with undefined content; `bytes` may be 0. After wait(), any stream may
+  // use and release it. Throws RESOURCE_EXHAUSTED.
+  virtual DeviceAddress allocate(uint64_t bytes) = 0;
+  virtual void release(DeviceAddress address) noexcept = 0;
+
+  virtual void write(DeviceAddress to, std::span<const std::byte> from) = 0;
+  virtual void read(std::span<std::byte> to, DeviceAddress from) = 0;
+  virtual void copy(DeviceAddress to, DeviceAddress from, uint64_t bytes) = 0;
+  virtual void fill(DeviceAddress to, uint8_t value, uint64_t bytes) = 0;
+
+  // A fault is ABORTED with Reason::kKernelFault. Only the emulator can stop a running kernel.
+  virtual void launch(const Module& module, const KernelCall& call,
+                      const Cancellation& cancellation) = 0;
+
+  // Notes the time at this point of the queue. Slots are small numbers of the caller's choosing.
+  virtual void mark(size_t slot) = 0;
+  // Valid after wait().
+  virtual double elapsed_us(size_t from_slot, size_t to_slot) = 0;
+
+  virtual void wait() = 0;
+};
+
+struct MemoryUse {
+  uint64_t used_bytes = 0;
+  uint64_t reserved_bytes = 0;  // used, or pooled for reuse
+};
+
+// Thread-safe. It must outlive its streams and modules.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual const DeviceFacts& facts() const = 0;
+  virtual std::unique_ptr<Stream> make_stream() = 0;
+
+  // `code` is PTX, or for a GPU also a cubin.
+  virtual std::unique_ptr<Module> load(const std::string& code) = 0;
+
+  // Makes copies to and from `memory` fast for as long as the returned owner lives.
+  virtual std::shared_ptr<void> pin(std::span<std::byte> memory) = 0;
+
+  virtual MemoryUse memory_use() = 0;
+  // Gives pooled memory back to the system.
+  virtual void trim() = 0;
+
+  // Whether a fault has made every later call fail, so that only a new process can go on.
+  virtual bool poisoned() = 0;
+};
+
+}  // namespace kiln
