@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Where things are in this checkout, and how the scripts speak. Standard output is left to Kiln.
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../.." && pwd -P)
+build=$(realpath -m -- "${KILN_BUILD_DIR:-$root/build}")
+deps=$root/.deps
+
+say() {
+  printf 'kiln: %s\n' "$*" >&2
+}
+
+die() {
+  say "$@"
+  exit 1
+}
+
+# Prints the comment that opens the running script, and ends it with the given status.
+usage() {
+  sed -n '2,/^[^#]/s/^# \?//p' "$0" >&$(($1 == 0 ? 1 : 2))
+  exit "$1"
+}
+
+# One job a core, as far as memory allows: a file that includes gRPC takes about a gigabyte.
+job_count() {
+  local cores gigabytes
+  cores=$(nproc)
+  gigabytes=$(awk '/^MemTotal/ { print int($2 / 1200000) }' /proc/meminfo)
+  echo "${KILN_JOBS:-$((gigabytes < 1 ? 1 : gigabytes < cores ? gigabytes : cores))}"
+}

@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# The system packages that Kiln needs, and how the missing ones are installed.
+
+# What needs it, its name in Debian and Ubuntu, and how to tell that it is there. Looking for the
+# thing itself, not the package, works on any system and respects what was installed another way.
+package_table() {
+  cat <<TABLE
+run     g++                     program  ${CXX:-c++}
+run     cmake                   program  cmake
+run     ninja-build             program  ninja
+run     pkg-config              program  pkg-config
+run     python3                 program  python3
+run     protobuf-compiler       program  protoc
+run     protobuf-compiler-grpc  program  grpc_cpp_plugin
+run     libprotobuf-dev         header   google/protobuf/message.h
+run     libgrpc++-dev           header   grpcpp/grpcpp.h
+run     libssl-dev              header   openssl/evp.h
+run     libfmt-dev              header   fmt/format.h
+run     libspdlog-dev           header   spdlog/spdlog.h
+run     libcli11-dev            header   CLI/CLI.hpp
+run     nlohmann-json3-dev      header   nlohmann/json.hpp
+run     libzip-dev              header   zip.h
+run     libcereal-dev           header   cereal/cereal.hpp
+faster  ccache                  program  ccache
+faster  mold                    program  mold
+pip     python3-venv            module   ensurepip
+test    libgtest-dev            header   gtest/gtest.h
+test    libgmock-dev            header   gmock/gmock.h
+test    librapidcheck-dev       header   rapidcheck.h
+lint    git                     program  git
+lint    clang-format-19         program  clang-format-19
+lint    clang-tidy-19           program  clang-tidy-19
+lint    shellcheck              program  shellcheck
+TABLE
+}
+
+has_program() {
+  command -v "${1%% *}" >/dev/null
+}
+
+has_module() {
+  python3 -c "import $1" 2>/dev/null
+}
+
+has_header() {
+  local prefix prefixes
+  IFS=: read -ra prefixes <<<"/usr:/usr/local:${CMAKE_PREFIX_PATH:-}"
+  for prefix in "${prefixes[@]}"; do
+    [[ -e $prefix/include/$1 ]] && return 0
+  done
+  return 1
+}
+
+# Prints the packages of the given groups that are not there, one a line.
+missing_packages() {
+  local group package kind name
+  while read -r group package kind name; do
+    if [[ " $* " == *" $group "* ]] && ! "has_$kind" "$name"; then
+      echo "$package"
+    fi
+  done < <(package_table)
+}
+
+is_offered() {
+  apt-cache show "$1" 2>/dev/null | grep '^Filename:' >/dev/null
+}
+
+# Installs what the given groups lack. If it cannot, it names the packages and ends the script.
+install_packages() {
+  local missing package as_root=()
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} > 0)) || return 0
+
+  has_program apt-get ||
+    die "install this system's equivalents of these Debian packages, then try again: ${missing[*]}"
+  local by_hand="as root, run: apt-get update && apt-get install ${missing[*]}"
+  say "installing ${missing[*]}"
+  if ((EUID != 0)); then
+    if ! has_program sudo || ! sudo true; then
+      die "installing needs root, and sudo is not to be had; $by_hand"
+    fi
+    as_root=(sudo)
+  fi
+
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
+    apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0)
+  # One broken third-party source fails the update, though the lists that matter have arrived.
+  "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; going on with the lists at hand"
+  for package in "${missing[@]}"; do
+    is_offered "$package" ||
+      die "this system's package sources have no $package; see docs/building.md for what is needed"
+  done
+  # These only shorten builds, so they come along with others and never ask for root themselves.
+  for package in $(missing_packages faster); do
+    if is_offered "$package"; then
+      missing+=("$package")
+    fi
+  done
+  local log
+  if ! log=$("${apt[@]}" install -y --no-install-recommends "${missing[@]}" 2>&1 </dev/null); then
+    tail -n 20 <<<"$log" >&2
+    die "the installation failed; $by_hand"
+  fi
+}
