@@ -19,3 +19,5 @@ if(KILN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(Install)

@@ -15,6 +15,12 @@ if(NOT KILN_CUDA_INCLUDE OR NOT KILN_NVRTC_LIBRARY)
 endif()
 message(STATUS "NVRTC: ${KILN_NVRTC_LIBRARY}")
 
+# For the bundle. The last pattern fits a toolkit that was put together from wheels.
+cmake_path(GET KILN_CUDA_INCLUDE PARENT_PATH toolkit)
+file(GLOB licences ${toolkit}/EULA.txt ${toolkit}/LICENSE
+     ${toolkit}/dist-info/nvidia_cuda_runtime*/licenses/License.txt)
+list(POP_FRONT licences KILN_CUDA_LICENCE)
+
 add_library(kiln_cuda_headers INTERFACE)
 target_include_directories(kiln_cuda_headers SYSTEM INTERFACE ${KILN_CUDA_INCLUDE})
 

@@ -6,6 +6,9 @@ set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
 
 # The loader itself lists the whole closure at once; file(GET_RUNTIME_DEPENDENCIES) takes seconds.
 list(REMOVE_ITEM programs "")
+if(NOT programs)
+  return()
+endif()
 execute_process(COMMAND ldd ${programs} OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
 if(listing MATCHES "([^\t]+) => not found")
   message(FATAL_ERROR "${CMAKE_MATCH_1} is needed by one of ${programs}, but was not found")

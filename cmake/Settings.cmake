@@ -14,7 +14,9 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Programs find each other relative to their own file, so the tree can be moved as a whole.
 set(KILN_BIN_DIR bin)
 set(KILN_LIBEXEC_DIR libexec/kiln)
+set(KILN_LIB_DIR lib/kiln)
 set(KILN_SHARE_DIR share/kiln)
+set(KILN_DOC_DIR share/doc/kiln)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${KILN_BIN_DIR})
 
 find_program(KILN_CCACHE ccache)

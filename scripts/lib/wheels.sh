@@ -1,18 +1,21 @@
 # shellcheck shell=bash disable=SC2154
 # What comes from PyPI, into .deps/. Needs checkout.sh and packages.sh.
 
-# Makes .deps/venv hold the given requirements. The list is written last, as the mark of success.
+# Each step writes its mark last, so an interrupted one is done again.
 make_venv() {
-  local venv=$deps/venv
-  if [[ ! -x $venv/bin/python || ! -e $venv/installed ]]; then
+  if [[ ! -x $deps/venv/bin/python || ! -e $deps/venv/installed ]]; then
     install_packages pip
-    python3 -m venv --clear "$venv" >&2
-    : >"$venv/installed"
+    python3 -m venv --clear "$deps/venv" >&2
+    touch "$deps/venv/installed"
   fi
-  if (($# > 0)) && [[ $(<"$venv/installed") != "$*" ]]; then
+}
+
+install_in_venv() {
+  make_venv
+  if [[ $(<"$deps/venv/installed") != "$*" ]]; then
     say "fetching $*"
     pip_install "$@"
-    echo "$*" >"$venv/installed"
+    echo "$*" >"$deps/venv/installed"
   fi
 }
 

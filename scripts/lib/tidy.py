@@ -1,0 +1,155 @@
+"""Runs clang-tidy on source files, and remembers by content which ones were clean.
+
+A result is reused when the tool, its configuration, the compile command, the file and every header
+it includes are the same. The checkout's own path is left out, so checkouts share results.
+"""
+
+import argparse
+import functools
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+TOOL = "clang-tidy-19"
+OPTIONS = [
+    "--quiet",
+    # The compiler reports warnings. Clang's differ, and -Werror would make errors of them.
+    "--extra-arg=-w",
+]
+KEEP_SECONDS = 30 * 24 * 3600
+
+
+class Unit(NamedTuple):
+    source: Path
+    arguments: list[str]
+
+    @property
+    def object_file(self) -> str:
+        return self.arguments[self.arguments.index("-o") + 1]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def find_units(build: Path, sources: list[Path]) -> list[Unit]:
+    entries = json.loads((build / "compile_commands.json").read_text())
+    units = [
+        Unit(Path(entry["file"]).resolve(), shlex.split(entry["command"])) for entry in entries
+    ]
+    if strays := set(sources) - {unit.source for unit in units}:
+        names = ", ".join(map(str, sorted(strays)))
+        sys.exit(f"kiln: clang-tidy needs a compile command; add to a CMake target: {names}")
+    return [unit for unit in units if unit.source in sources]
+
+
+def find_inputs(build: Path, units: list[Unit], jobs: int) -> dict[str, list[Path]]:
+    """Every file that went into each object. Ninja learns that by compiling it."""
+    objects = [unit.object_file for unit in units]
+    if subprocess.run(["ninja", "-C", build, f"-j{jobs}", *objects], check=False).returncode != 0:
+        sys.exit("kiln: clang-tidy was not run, as the files do not compile")
+    resolve = functools.cache(lambda name: (build / name).resolve())
+    inputs = {}
+    for record in output_of("ninja", "-C", build, "-t", "deps", *objects).strip().split("\n\n"):
+        heading, *names = record.splitlines()
+        if not heading.endswith("(VALID)"):
+            sys.exit(f"kiln: Ninja does not know the headers of {heading}")
+        inputs[heading.rpartition(": #deps")[0]] = [resolve(name.strip()) for name in names]
+    return inputs
+
+
+def digest(path: Path) -> str:
+    return digest_as_of(path, path.stat().st_mtime_ns)
+
+
+@functools.cache
+def digest_as_of(path: Path, _modified: int) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+class Keys:
+    """Names all that a unit's result depends on by one hash."""
+
+    def __init__(self, root: Path, build: Path, inputs: dict[str, list[Path]]) -> None:
+        self.root, self.build, self.inputs = root, build, inputs
+        # The rest of --version names the processor.
+        version = [line for line in output_of(TOOL, "--version").splitlines() if "version" in line]
+        self.tool = [*version, digest(Path(shutil.which(TOOL) or TOOL)), *OPTIONS]
+
+    def portable(self, text: str | Path) -> str:
+        return str(text).replace(str(self.build), "<build>").replace(str(self.root), "<root>")
+
+    def of(self, unit: Unit) -> str:
+        folders = [folder for folder in unit.source.parents if folder.is_relative_to(self.root)]
+        configs = [path for folder in folders if (path := folder / ".clang-tidy").exists()]
+        paths = configs + self.inputs[unit.object_file]
+        files = sorted({f"{self.portable(path)} {digest(path)}" for path in paths})
+        flags = [self.portable(flag) for flag in unit.arguments if flag != "-Werror"]
+        return hashlib.sha256("\0".join(self.tool + flags + files).encode()).hexdigest()
+
+
+def check(root: Path, build: Path, source: Path) -> bool:
+    start = time.monotonic()
+    result = subprocess.run(
+        [TOOL, "-p", build, *OPTIONS, source], capture_output=True, text=True, check=False
+    )
+    clean = result.returncode == 0 and not result.stdout
+    report = f"{time.monotonic() - start:5.1f} s  {os.path.relpath(source, root)}\n"
+    print(report if clean else report + result.stdout + result.stderr, end="", flush=True)
+    return clean
+
+
+def open_cache() -> Path:
+    cache = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "kiln-lint"
+    cache.mkdir(parents=True, exist_ok=True)
+    for mark in cache.iterdir():
+        if mark.stat().st_mtime < time.time() - KEEP_SECONDS:
+            mark.unlink(missing_ok=True)
+    return cache
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--root", type=Path, required=True)
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("sources", type=Path, nargs="+")
+    options = parser.parse_args()
+    root, build = options.root.resolve(), options.build.resolve()
+
+    units = find_units(build, [source.resolve() for source in options.sources])
+    keys = Keys(root, build, find_inputs(build, units, options.jobs))
+    cache = open_cache()
+    marks = [cache / keys.of(unit) for unit in units]
+
+    def judge(unit: Unit, mark: Path) -> str:
+        if mark.exists():
+            mark.touch()
+            return "known"
+        if not check(root, build, unit.source):
+            return "failed"
+        # A file that was saved during the run is no longer the one that was checked.
+        if keys.of(unit) == mark.name:
+            mark.touch()
+        return "passed"
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        count = Counter(pool.map(judge, units, marks))
+    print(
+        f"clang-tidy: {count['passed']} found clean, {count['known']} known to be clean, "
+        f"{count['failed']} with findings"
+    )
+    return 1 if count["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
