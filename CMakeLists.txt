@@ -12,6 +12,7 @@ include(Dependencies)
 
 add_subdirectory(base)
 add_subdirectory(proto)
+add_subdirectory(client)
 if(KILN_BUILD_SERVER)
   add_subdirectory(jit)
 endif()

@@ -1,0 +1,16 @@
+// Checks a server's address as users write it, and spells it for gRPC.
+#pragma once
+
+#include <string>
+
+namespace kiln::client {
+
+struct Target {
+  std::string uri;
+  bool local = false;  // On this machine, where no proxy can reach it.
+};
+
+// Takes "HOST:PORT", "[IPV6]:PORT" or "unix:PATH".
+Target parse_address(const std::string& address);
+
+}  // namespace kiln::client

@@ -1,0 +1,147 @@
+#include "client/cpp/channel.h"
+
+#include <fmt/core.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "client/cpp/address.h"
+#include "client/cpp/decode.h"
+#include "kiln/error.h"
+
+namespace kiln::client {
+namespace {
+
+// Protobuf's own limit.
+constexpr size_t kLargestMessage = INT_MAX;
+// Beyond this a timeout would overflow the clock.
+constexpr Seconds kForever = std::chrono::years(100);
+
+grpc::Slice slice_of(const Tensor& tensor) {
+  const std::span<const std::byte> bytes = tensor.bytes();
+  // gRPC may still hold a slice after a cancelled call returns, so borrowed bytes are copied.
+  if (!tensor.owner()) {
+    return {bytes.data(), bytes.size()};
+  }
+  using Owner = std::shared_ptr<const void>;
+  return {const_cast<std::byte*>(bytes.data()), bytes.size(),
+          [](void* owner) { delete static_cast<Owner*>(owner); }, new Owner(tensor.owner())};
+}
+
+grpc::ByteBuffer assemble(const std::vector<WirePiece>& request) {
+  size_t total = 0;
+  for (const WirePiece& piece : request) {
+    total += piece.head.size() + piece.payload.bytes().size();
+  }
+  if (total > kLargestMessage) {
+    throw Error(Code::kResourceExhausted,
+                fmt::format("the request takes {} bytes, and one call carries at most {} (2 GiB); "
+                            "split the tensors, or have the server generate them",
+                            total, kLargestMessage),
+                {.reason = Reason::kTooLarge});
+  }
+  std::vector<grpc::Slice> slices;
+  for (const WirePiece& piece : request) {
+    slices.emplace_back(piece.head);
+    if (!piece.payload.bytes().empty()) {
+      slices.push_back(slice_of(piece.payload));
+    }
+  }
+  return {slices.data(), slices.size()};
+}
+
+// Failures without Kiln's details come from gRPC itself, whose wording is for its developers.
+Error explain(const grpc::Status& status, const std::string& address, std::string_view method,
+              const CallOptions& limits) {
+  const auto code = static_cast<Code>(status.error_code());
+  const std::string text = status.error_message();
+  if (std::optional<ErrorDetail> detail = decode_error_detail(status.error_details())) {
+    return {code, text, std::move(*detail)};
+  }
+  if (code == Code::kCancelled && limits.stop.stop_requested()) {
+    return {code, "cancelled"};
+  }
+  if (code == Code::kDeadlineExceeded && limits.timeout) {
+    return {code, fmt::format("no answer within the timeout of {} s", limits.timeout->count())};
+  }
+  if (code == Code::kUnavailable && text.starts_with("DNS resolution failed")) {
+    return {code, fmt::format("cannot find the host of {}; check the address", address)};
+  }
+  if (code == Code::kUnavailable && text.starts_with("failed to connect")) {
+    return {code, fmt::format("no Kiln server answers at {} ({}); check the address, or start one "
+                              "with 'kiln serve'",
+                              address, text.substr(text.rfind(": ") + 2))};
+  }
+  if (code == Code::kUnavailable || code == Code::kCancelled) {
+    return {code, fmt::format("the server at {} went away during the call ({})", address, text)};
+  }
+  if (code == Code::kUnimplemented) {
+    return {code, fmt::format("the server at {} has no {} call; it is older, or is not Kiln",
+                              address, method)};
+  }
+  if (code == Code::kResourceExhausted && text.find("larger than max") != std::string::npos) {
+    return {code,
+            fmt::format("the tensors exceed the server's limit in bytes for one message: {}", text),
+            {.reason = Reason::kTooLarge}};
+  }
+  return {code, text};
+}
+
+}  // namespace
+
+Channel::Channel(std::string address, const ConnectOptions& options)
+    : address_(std::move(address)) {
+  const Target target = parse_address(address_);
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kLargestMessage);
+  arguments.SetMaxSendMessageSize(kLargestMessage);
+  // Error messages travel in trailers, twice over, and may quote a compiler.
+  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, target.local ? 0 : 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // A new Client must not inherit another's memory of the server being down.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  // Despite its name, this is the time allowed for one attempt to connect.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
+                   static_cast<int>(std::clamp(options.connect_timeout.count() * 1e3, 100.0, 1e9)));
+  channel_ = grpc::CreateCustomChannel(target.uri, grpc::InsecureChannelCredentials(), arguments);
+}
+
+void Channel::call(std::string_view method, const std::vector<WirePiece>& request,
+                   google::protobuf::MessageLite& response, const CallOptions& limits) const {
+  const grpc::ByteBuffer sent = assemble(request);
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  if (limits.timeout && *limits.timeout < kForever) {
+    using Clock = std::chrono::system_clock;
+    context.set_deadline(Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                            std::max(*limits.timeout, Seconds(0))));
+  }
+  const std::stop_callback cancel(limits.stop, [&context] { context.TryCancel(); });
+
+  grpc::ByteBuffer received;
+  grpc::Status status;
+  const std::string path = fmt::format("/kiln.v1.Kiln/{}", method);
+  const auto rpc = grpc::GenericStub(channel_).PrepareUnaryCall(&context, path, sent, &queue);
+  rpc->StartCall();
+  rpc->Finish(&received, &status, &status);
+  void* tag = nullptr;
+  bool ok = false;
+  queue.Next(&tag, &ok);
+
+  if (!status.ok()) {
+    throw explain(status, address_, method, limits);
+  }
+  if (!grpc::SerializationTraits<google::protobuf::MessageLite>::Deserialize(&received, &response)
+           .ok()) {
+    throw Error(Code::kInternal, fmt::format("the answer from {} is not Kiln's", address_));
+  }
+}
+
+}  // namespace kiln::client

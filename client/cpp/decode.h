@@ -1,0 +1,34 @@
+// Turns the protocol's messages into the library's plain structs.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "kiln/error.h"
+#include "kiln/op_description.h"
+#include "kiln/results.h"
+#include "kiln/server_info.h"
+
+namespace kiln::v1 {
+class BenchResponse;
+class CompileResponse;
+class GetCacheStatsResponse;
+class GetServerInfoResponse;
+class OpDescription;
+class RunResponse;
+}  // namespace kiln::v1
+
+namespace kiln::client {
+
+OpDescription decode(const v1::OpDescription& op);
+// Takes the tensors' bytes without copying them.
+RunResult decode(v1::RunResponse&& response);
+BenchResult decode(const v1::BenchResponse& response);
+CompileResult decode(const v1::CompileResponse& response);
+ServerInfo decode(const v1::GetServerInfoResponse& response);
+CacheStats decode(const v1::GetCacheStatsResponse& response);
+
+// From the grpc-status-details-bin trailer, if it holds one.
+std::optional<ErrorDetail> decode_error_detail(const std::string& trailer);
+
+}  // namespace kiln::client

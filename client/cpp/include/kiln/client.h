@@ -1,0 +1,68 @@
+// A connection to a Kiln server. This header brings in all that a call needs.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kiln/call.h"
+#include "kiln/error.h"
+#include "kiln/op_description.h"
+#include "kiln/options.h"
+#include "kiln/results.h"
+#include "kiln/server_info.h"
+#include "kiln/tensor.h"
+
+namespace kiln::client {
+
+// Any number of threads may call one Client at once, and copies share its connection. Every method
+// blocks, and reports failure by throwing Error.
+class Client {
+ public:
+  // `address` is "HOST:PORT" or "unix:PATH". The first call makes the connection, and a later one
+  // remakes it if it was lost. Calls are never retried.
+  static Client connect(const std::string& address, const ConnectOptions& options = {});
+
+  // Starts a kiln-server of its own, which ends with the last copy of the Client or with this
+  // process, however that ends.
+  static Client start_private(const PrivateServerOptions& options = {});
+
+  const std::string& address() const;
+  // The process id of a private server.
+  std::optional<int> server_pid() const;
+
+  std::vector<OpDescription> list_ops(const CallOptions& limits = {}) const;
+  OpDescription describe_op(const std::string& name, const CallOptions& limits = {}) const;
+
+  RunResult run(const Call& call, const CallOptions& limits = {}) const;
+  BenchResult bench(const Call& call, const BenchOptions& options = {},
+                    const CallOptions& limits = {}) const;
+
+  CompileResult compile(const Source& source, const CompileOptions& options = {},
+                        const CallOptions& limits = {}) const;
+  // Compiles what the call would run. The elements of its Tensors are not sent.
+  CompileResult compile(const Call& call, const CompileOptions& options = {},
+                        const CallOptions& limits = {}) const;
+
+  ServerInfo server_info(const CallOptions& limits = {}) const;
+  CacheStats cache_stats(const CallOptions& limits = {}) const;
+  CacheRemoval prune_cache(const PruneOptions& options = {}, const CallOptions& limits = {}) const;
+  CacheRemoval clear_cache(const CallOptions& limits = {}) const;
+
+ private:
+  struct State;
+  explicit Client(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+// The path of kiln-server: KILN_SERVER_PROGRAM if that is set; else the first found beside the
+// running program, in ../bin from it, or on PATH. Throws if there is none.
+std::string find_server_program();
+
+// This library's version, such as "0.1.0".
+std::string_view version();
+
+}  // namespace kiln::client
