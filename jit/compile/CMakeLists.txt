@@ -1,0 +1,11 @@
+kiln_library(kiln_compile compiler_pool.cpp confinement.cpp kernel_report.cpp nvrtc.cpp
+             source_tokens.cpp specialise.cpp toolkit.cpp user_options.cpp)
+target_link_libraries(kiln_compile PUBLIC kiln_core kiln_process
+                                   PRIVATE kiln_cuda_headers ${CMAKE_DL_LIBS})
+set_source_files_properties(toolkit.cpp PROPERTIES
+                            COMPILE_DEFINITIONS KILN_BUILD_NVRTC="${KILN_NVRTC_LIBRARY}")
+
+kiln_program(kiln-compiler compiler_main.cpp)
+target_link_libraries(kiln-compiler PRIVATE kiln_compile)
+set_target_properties(kiln-compiler PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${KILN_LIBEXEC_DIR})

@@ -1,0 +1,187 @@
+#include "jit/compile/nvrtc.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "jit/compile/kernel_report.h"
+#include "jit/core/error.h"
+
+namespace kiln {
+namespace {
+
+constexpr size_t kMaxLogBytes = size_t{256} << 10;
+
+// Never closed: NVRTC registers exit handlers.
+void* open_library(const std::filesystem::path& path) {
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) {
+    throw error(Code::kFailedPrecondition, "cannot load NVRTC: {}", dlerror());
+  }
+  return library;
+}
+
+void* find_symbol(void* library, const char* name) {
+  void* symbol = dlsym(library, name);
+  if (symbol == nullptr) {
+    throw error(Code::kFailedPrecondition, "this NVRTC lacks {}; Kiln needs version 12 or 13",
+                name);
+  }
+  return symbol;
+}
+
+std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers(strings.size());
+  std::ranges::transform(strings, pointers.begin(), &std::string::c_str);
+  return pointers;
+}
+
+std::string without_terminator(std::string text) {
+  if (text.ends_with('\0')) {
+    text.pop_back();
+  }
+  return text;
+}
+
+std::string capped(std::string log) {
+  if (log.size() > kMaxLogBytes) {
+    const size_t dropped = log.size() - kMaxLogBytes;
+    log.resize(kMaxLogBytes);
+    log += fmt::format("\n[{} more bytes of log dropped]\n", dropped);
+  }
+  return log;
+}
+
+}  // namespace
+
+struct Nvrtc::Library {
+  std::filesystem::path headers;
+  void* builtins;  // Loaded first, so that NVRTC finds it without a search path.
+  void* nvrtc;
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is a declarator.
+#define KILN_BIND(member, function) \
+  decltype(&(function)) member =    \
+      reinterpret_cast<decltype(&(function))>(find_symbol(nvrtc, #function))
+  KILN_BIND(version, nvrtcVersion);
+  KILN_BIND(error_string, nvrtcGetErrorString);
+  KILN_BIND(arch_count, nvrtcGetNumSupportedArchs);
+  KILN_BIND(archs, nvrtcGetSupportedArchs);
+  KILN_BIND(create, nvrtcCreateProgram);
+  KILN_BIND(destroy, nvrtcDestroyProgram);
+  KILN_BIND(add_name, nvrtcAddNameExpression);
+  KILN_BIND(lowered_name, nvrtcGetLoweredName);
+  KILN_BIND(compile, nvrtcCompileProgram);
+  KILN_BIND(log_size, nvrtcGetProgramLogSize);
+  KILN_BIND(log, nvrtcGetProgramLog);
+  KILN_BIND(ptx_size, nvrtcGetPTXSize);
+  KILN_BIND(ptx, nvrtcGetPTX);
+  KILN_BIND(cubin_size, nvrtcGetCUBINSize);
+  KILN_BIND(cubin, nvrtcGetCUBIN);
+#undef KILN_BIND
+
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) {
+      throw error(result == NVRTC_ERROR_OUT_OF_MEMORY ? Code::kResourceExhausted : Code::kInternal,
+                  "NVRTC failed: {}", error_string(result));
+    }
+  }
+
+  std::string fetch(nvrtcProgram program, decltype(log_size) size_of, decltype(log) get) const {
+    size_t size = 0;
+    check(size_of(program, &size));
+    std::string content(size, '\0');
+    check(get(program, content.data()));
+    return content;
+  }
+
+  std::pair<int, int> release() const {
+    std::pair<int, int> numbers;
+    check(version(&numbers.first, &numbers.second));
+    return numbers;
+  }
+
+  void check_arch(const std::string& arch) const {
+    int count = 0;
+    check(arch_count(&count));
+    std::vector<int> supported(static_cast<size_t>(count));
+    check(archs(supported.data()));
+    const long number = std::strtol(arch.c_str() + arch.find('_') + 1, nullptr, 10);
+    if (std::ranges::find(supported, number) == supported.end()) {
+      throw bad_argument("arch", "NVRTC {}.{} cannot compile for {}; it knows sm_{}",
+                         release().first, release().second, arch, fmt::join(supported, ", sm_"));
+    }
+  }
+
+  std::vector<std::string> options_for(const CompileJob& job) const {
+    std::vector<std::string> options{"--gpu-architecture=" + job.arch,
+                                     "--include-path=" + headers.string()};
+    if (release() >= std::pair(12, 9)) {
+      // Where there is a driver, NVRTC otherwise keeps a cache of its own, and a hit has no log.
+      options.emplace_back("--no-cache");
+    }
+    if (job.arch.starts_with("sm_")) {
+      options.emplace_back("--ptxas-options=-v");
+    }
+    options.insert(options.end(), job.options.begin(), job.options.end());
+    return options;
+  }
+};
+
+Nvrtc::Nvrtc(const Toolkit& toolkit)
+    : library_(std::make_unique<Library>(
+          Library{toolkit.headers, open_library(toolkit.builtins), open_library(toolkit.nvrtc)})) {}
+
+Nvrtc::~Nvrtc() = default;
+
+Image Nvrtc::compile(const CompileJob& job) const {
+  const Library& api = *library_;
+  api.check_arch(job.arch);
+
+  std::vector<const char*> header_names;
+  std::vector<const char*> header_texts;
+  for (const auto& [name, text] : job.headers) {
+    header_names.push_back(name.c_str());
+    header_texts.push_back(text.c_str());
+  }
+  nvrtcProgram program = nullptr;
+  api.check(api.create(&program, job.source.c_str(), job.name.c_str(),
+                       static_cast<int>(job.headers.size()), header_texts.data(),
+                       header_names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(api.destroy)> owner(&program, api.destroy);
+  for (const std::string& kernel : job.kernels) {
+    api.check(api.add_name(program, kernel.c_str()));
+  }
+
+  const std::vector<std::string> options = api.options_for(job);
+  const nvrtcResult result =
+      api.compile(program, static_cast<int>(options.size()), c_strings(options).data());
+  const std::string log = without_terminator(api.fetch(program, api.log_size, api.log));
+  if (result != NVRTC_SUCCESS && result != NVRTC_ERROR_OUT_OF_MEMORY && !log.empty()) {
+    throw Error(Code::kInvalidArgument, capped(diagnostics_in(log)),
+                {.reason = Reason::kCompileFailed, .subject = job.name});
+  }
+  api.check(result);
+
+  Image image{.arch = job.arch, .source = job.source, .log = capped(diagnostics_in(log))};
+  image.ptx = without_terminator(api.fetch(program, api.ptx_size, api.ptx));
+  image.kernels = kernels_in(image.ptx, log);
+  image.code = job.arch.starts_with("sm_") ? api.fetch(program, api.cubin_size, api.cubin)
+                                           : std::exchange(image.ptx, {});
+  for (const std::string& name : job.kernels) {
+    const char* symbol = nullptr;
+    api.check(api.lowered_name(program, name.c_str(), &symbol));
+    const auto kernel = std::ranges::find(image.kernels, symbol, &ImageKernel::symbol);
+    if (kernel == image.kernels.end()) {
+      throw bad_argument(name, "'{}' is not a __global__ function", name);
+    }
+    kernel->name = name;
+  }
+  return image;
+}
+
+}  // namespace kiln

@@ -1,0 +1,26 @@
+// Runs NVRTC in this process. The server never does: it goes through CompilerPool.
+#pragma once
+
+#include <memory>
+
+#include "jit/compile/compile_job.h"
+#include "jit/compile/toolkit.h"
+#include "jit/core/image.h"
+
+namespace kiln {
+
+class Nvrtc {
+ public:
+  explicit Nvrtc(const Toolkit& toolkit);
+  ~Nvrtc();
+
+  // Source that does not compile is INVALID_ARGUMENT with Reason::kCompileFailed, and the message
+  // is the log. The image's key is left for the caller to set.
+  Image compile(const CompileJob& job) const;
+
+ private:
+  struct Library;
+  std::unique_ptr<Library> library_;
+};
+
+}  // namespace kiln

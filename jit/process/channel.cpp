@@ -1,0 +1,117 @@
+#include "jit/process/channel.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "jit/core/error.h"
+
+namespace kiln {
+namespace {
+
+// A message is its length and then its bytes. Descriptors travel with the length.
+using Length = uint32_t;
+constexpr Length kMaxMessageBytes = Length{1} << 30;
+constexpr size_t kMaxDescriptors = 32;
+
+struct alignas(cmsghdr) Control {
+  std::array<char, CMSG_SPACE(kMaxDescriptors * sizeof(int))> bytes;
+};
+
+bool poll_for(int fd, short events, std::chrono::milliseconds timeout) {
+  pollfd request{.fd = fd, .events = events};
+  return poll(&request, 1, static_cast<int>(timeout.count())) > 0;
+}
+
+std::vector<FileDescriptor> descriptors_in(msghdr& header) {
+  std::vector<FileDescriptor> descriptors;
+  for (cmsghdr* part = CMSG_FIRSTHDR(&header); part != nullptr; part = CMSG_NXTHDR(&header, part)) {
+    for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len;
+         at += sizeof(int)) {
+      int fd = -1;
+      std::memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
+      descriptors.emplace_back(fd);
+    }
+  }
+  return descriptors;
+}
+
+}  // namespace
+
+std::pair<Channel, Channel> Channel::pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw system_failure("making a socket pair");
+  }
+  return {Channel(FileDescriptor(ends[0])), Channel(FileDescriptor(ends[1]))};
+}
+
+bool Channel::send(std::string_view bytes, std::span<const int> descriptors) {
+  if (bytes.size() > kMaxMessageBytes || descriptors.size() > kMaxDescriptors) {
+    throw too_large("", "a message of {} bytes is too large for a child process", bytes.size());
+  }
+  const auto length = static_cast<Length>(bytes.size());
+  std::string frame(reinterpret_cast<const char*>(&length), sizeof length);
+  frame += bytes;
+
+  iovec rest{frame.data(), frame.size()};
+  msghdr header{.msg_iov = &rest, .msg_iovlen = 1};
+  Control control{};
+  if (!descriptors.empty()) {
+    header.msg_control = &control;
+    header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
+    cmsghdr* part = CMSG_FIRSTHDR(&header);
+    part->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+    part->cmsg_level = SOL_SOCKET;
+    part->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(part), descriptors.data(), descriptors.size_bytes());
+  }
+  while (rest.iov_len > 0) {
+    const ssize_t sent = sendmsg(socket_.get(), &header, MSG_NOSIGNAL);
+    if (sent >= 0) {
+      rest = {static_cast<char*>(rest.iov_base) + sent, rest.iov_len - static_cast<size_t>(sent)};
+      header.msg_controllen = 0;
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::optional<Channel::Message> Channel::receive() {
+  Length length = 0;
+  iovec part{&length, sizeof length};
+  Control control{};
+  msghdr header{
+      .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+  const ssize_t count =
+      TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &header, MSG_WAITALL | MSG_CMSG_CLOEXEC));
+  if (count <= 0) {
+    return std::nullopt;
+  }
+  Message message{.descriptors = descriptors_in(header)};
+  if (count != sizeof length || length > kMaxMessageBytes) {
+    return std::nullopt;
+  }
+  message.bytes.resize(length);
+  if (!read_all(socket_.get(), std::as_writable_bytes(std::span(message.bytes)))) {
+    return std::nullopt;
+  }
+  return message;
+}
+
+bool Channel::wait_readable(std::chrono::milliseconds timeout) const {
+  return poll_for(socket_.get(), POLLIN, timeout);
+}
+
+bool Channel::wait_closed(std::chrono::milliseconds timeout) const {
+  return poll_for(socket_.get(), POLLRDHUP, timeout);
+}
+
+void Channel::shut() { shutdown(socket_.get(), SHUT_RDWR); }
+
+}  // namespace kiln
