@@ -1,2 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(process)
+add_subdirectory(compile)
+add_subdirectory(store)
 add_subdirectory(cuda)

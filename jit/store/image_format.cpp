@@ -1,0 +1,66 @@
+#include "jit/store/image_format.h"
+
+#include <nlohmann/json.hpp>
+
+namespace kiln {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageKernel, name, symbol, registers, shared_bytes, stack_bytes,
+                                   spill_bytes)
+
+namespace {
+
+using Json = nlohmann::json;
+
+std::string preamble() {
+  const uint32_t version = kImageFormatVersion;
+  return "KILNIMG\n" + std::string(reinterpret_cast<const char*>(&version), sizeof version);
+}
+
+Json to_binary(const std::string& bytes) { return Json::binary({bytes.begin(), bytes.end()}); }
+
+std::string from_binary(const Json& field) {
+  return {field.get_binary().begin(), field.get_binary().end()};
+}
+
+}  // namespace
+
+std::string pack_image(const Image& image) {
+  std::string payload;
+  Json::to_cbor({{"key", image.key.hex()},
+                 {"arch", image.arch},
+                 {"code", to_binary(image.code)},
+                 {"ptx", to_binary(image.ptx)},
+                 {"source", to_binary(image.source)},
+                 {"log", to_binary(image.log)},
+                 {"kernels", image.kernels}},
+                payload);
+  return preamble().append(Digest::of(payload).view()).append(payload);
+}
+
+std::optional<Image> unpack_image(std::string_view bytes, const Digest& key) {
+  const std::string start = preamble();
+  if (!bytes.starts_with(start) || bytes.size() < start.size() + sizeof(Digest)) {
+    return std::nullopt;
+  }
+  const std::string_view payload = bytes.substr(start.size() + sizeof(Digest));
+  if (bytes.substr(start.size(), sizeof(Digest)) != Digest::of(payload).view()) {
+    return std::nullopt;
+  }
+  try {
+    const Json fields = Json::from_cbor(payload);
+    if (fields.at("key") != key.hex()) {
+      return std::nullopt;
+    }
+    return Image{.key = key,
+                 .arch = fields.at("arch"),
+                 .code = from_binary(fields.at("code")),
+                 .ptx = from_binary(fields.at("ptx")),
+                 .source = from_binary(fields.at("source")),
+                 .log = from_binary(fields.at("log")),
+                 .kernels = fields.at("kernels")};
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,24 @@
+#include "jit/store/image_key.h"
+
+#include "jit/store/image_format.h"
+
+namespace kiln {
+
+Digest image_key(const Specialisation& specialisation, const std::string& arch,
+                 const CompilerIdentity& compiler) {
+  Hasher hasher;
+  hasher.add(kImageFormatVersion).add(compiler.nvrtc_build).add(compiler.headers.view()).add(arch);
+  hasher.add(specialisation.source->digest().view()).add(specialisation.constants.size());
+  for (const auto& [name, value] : specialisation.constants) {
+    hasher.add(name).add(value);
+  }
+  for (const auto* list : {&specialisation.kernels, &specialisation.options}) {
+    hasher.add(list->size());
+    for (const std::string& item : *list) {
+      hasher.add(item);
+    }
+  }
+  return hasher.finish();
+}
+
+}  // namespace kiln

@@ -1,0 +1,35 @@
+// Turns specialisations into images: from the Store if it has them, else through the compilers.
+#pragma once
+
+#include <future>
+
+#include "jit/compile/compiler_pool.h"
+#include "jit/core/plan.h"
+#include "jit/store/image_key.h"
+#include "jit/store/store.h"
+
+namespace kiln {
+
+class Jit {
+ public:
+  Jit(Store& store, CompilerPool& compilers);
+
+  Fetched fetch(const Specialisation& specialisation, const std::string& arch,
+                const Cancellation& cancellation);
+
+  // One for each of the plan's specialisations, in order.
+  std::vector<Fetched> fetch(const Plan& plan, const std::string& arch,
+                             const Cancellation& cancellation);
+
+  const CompilerIdentity& identity() const { return identity_.get(); }
+
+ private:
+  Store& store_;
+  CompilerPool& compilers_;
+  // Hashing the toolkit's headers takes tens of milliseconds, which overlap the server's start.
+  std::shared_future<CompilerIdentity> identity_;
+};
+
+std::vector<ImagePtr> images_of(const std::vector<Fetched>& fetched);
+
+}  // namespace kiln

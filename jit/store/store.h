@@ -1,0 +1,80 @@
+// Finds an image in memory, then on disk, and otherwise has it compiled, once.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <unordered_map>
+
+#include "jit/store/disk_tier.h"
+
+namespace kiln {
+
+// Numbered as kiln.v1.CacheSource.
+enum class CacheSource { kCompiled = 1, kMemory, kDisk };
+
+struct StoreOptions {
+  std::filesystem::path directory;
+  uint64_t memory_bytes = uint64_t{256} << 20;
+  uint64_t disk_bytes = uint64_t{2} << 30;
+  // How long to wait for another process's compile of the same key.
+  std::chrono::milliseconds lock_patience = std::chrono::seconds(120);
+};
+
+struct Fetched {
+  ImagePtr image;
+  CacheSource source = CacheSource::kMemory;
+  double compile_ms = 0;
+  std::optional<std::string> disk_trouble;  // why a new image is not on disk
+};
+
+struct StoreStats {
+  TierStats memory;
+  TierStats disk;
+  uint64_t compiles = 0;
+  uint64_t damaged = 0;
+  uint64_t write_failures = 0;
+};
+
+class Store {
+ public:
+  using Compile = std::function<Image()>;
+
+  explicit Store(StoreOptions options);
+
+  // Of the threads and processes that want one key at once, one calls `compile`. Its failure is
+  // shared with this process's waiters, unless it was only cancelled: then another takes over.
+  Fetched fetch(const Digest& key, const Compile& compile, const Cancellation& cancellation);
+
+  Removed prune(std::optional<uint64_t> max_bytes,
+                std::optional<std::chrono::duration<double>> max_age);
+  Removed clear();
+  StoreStats stats() const;
+  const std::filesystem::path& directory() const { return options_.directory; }
+
+ private:
+  struct Remembered {
+    ImagePtr image;
+    std::atomic<Clock::time_point> touched;
+  };
+
+  struct Flight {
+    bool landed = false;
+    ImagePtr image;
+    std::optional<Error> failure;
+  };
+
+  ImagePtr recall(const Digest& key);
+  Fetched load_or_compile(const Digest& key, const Compile& compile,
+                          const Cancellation& cancellation);
+  void land(const Digest& key, Flight outcome);
+
+  StoreOptions options_;
+  LruCache<Remembered> memory_;
+  DiskTier disk_;
+  std::atomic<uint64_t> compiles_ = 0;
+  std::mutex mutex_;
+  std::condition_variable landed_;
+  std::unordered_map<Digest, std::shared_ptr<Flight>> flights_;
+};
+
+}  // namespace kiln
