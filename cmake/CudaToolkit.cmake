@@ -28,17 +28,17 @@ target_include_directories(kiln_cuda_headers SYSTEM INTERFACE ${KILN_CUDA_INCLUD
 # is the only folder that a confined compiler may read.
 set(KILN_DEVICE_HEADERS ${PROJECT_BINARY_DIR}/${KILN_SHARE_DIR}/cuda-include)
 file(REAL_PATH ${KILN_CUDA_INCLUDE} origin)
+set(patterns builtin_types.h channel_descriptor.h cooperative_groups* crt cuComplex.h
+    cuda_awbarrier* cuda_bf16* cuda_device_runtime_api.h cuda_fp* cuda_pipeline* cuda_runtime*.h
+    device_* driver_*.h library_types.h math_*.h mma.h nv sm_* surface_* texture_* vector_*
+    # CUDA 12 keeps these three at the top, CUDA 13 under cccl/.
+    cub cuda thrust cccl/*)
+list(TRANSFORM patterns PREPEND ${origin}/)
+file(GLOB headers ${patterns})
 file(SHA256 ${origin}/cuda.h release)
-if(NOT "${origin} ${release}" STREQUAL "${KILN_DEVICE_HEADERS_ORIGIN}"
-   OR NOT EXISTS ${KILN_DEVICE_HEADERS})
-  set(patterns builtin_types.h channel_descriptor.h cooperative_groups* crt cuComplex.h
-      cuda_awbarrier* cuda_bf16* cuda_device_runtime_api.h cuda_fp* cuda_pipeline* cuda_runtime*.h
-      device_* driver_*.h library_types.h math_*.h mma.h nv sm_* surface_* texture_* vector_*
-      # CUDA 12 keeps these three at the top, CUDA 13 under cccl/.
-      cub cuda thrust cccl/*)
-  list(TRANSFORM patterns PREPEND ${origin}/)
-  file(GLOB headers ${patterns})
+string(SHA256 selection "${headers} ${release}")
+if(NOT selection STREQUAL "${KILN_DEVICE_HEADERS_ORIGIN}" OR NOT EXISTS ${KILN_DEVICE_HEADERS})
   file(REMOVE_RECURSE ${KILN_DEVICE_HEADERS})
   file(COPY ${headers} DESTINATION ${KILN_DEVICE_HEADERS} NO_SOURCE_PERMISSIONS)
-  set(KILN_DEVICE_HEADERS_ORIGIN "${origin} ${release}" CACHE INTERNAL "")
+  set(KILN_DEVICE_HEADERS_ORIGIN ${selection} CACHE INTERNAL "")
 endif()

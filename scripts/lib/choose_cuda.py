@@ -15,9 +15,9 @@ from typing import NamedTuple
 Version = tuple[int, int]
 
 
-def cuda_12(nvrtc: str, runtime: str, cccl: str) -> list[str]:
+def cuda_12(nvrtc: str, nvcc: str, runtime: str, cccl: str) -> list[str]:
     # Before CUDA 13, the crt/ headers are in the nvcc wheel.
-    pins = {"nvrtc": nvrtc, "nvcc": nvrtc, "runtime": runtime, "cccl": cccl}
+    pins = {"nvrtc": nvrtc, "nvcc": nvcc, "runtime": runtime, "cccl": cccl}
     return [f"nvidia-cuda-{name}-cu12=={version}" for name, version in pins.items()]
 
 
@@ -27,10 +27,11 @@ def cuda_13(nvrtc: str, runtime: str, cccl: str) -> list[str]:
 
 
 WHEELS = {
-    (12, 0): cuda_12("12.0.140", "12.0.146", "12.0.140"),
-    (12, 4): cuda_12("12.4.127", "12.4.127", "12.4.127.post1"),
-    (12, 8): cuda_12("12.8.93", "12.8.90", "12.8.90"),
-    (12, 9): cuda_12("12.9.86", "12.9.79", "12.9.27"),
+    # The CCCL wheel of 12.0 lacks <nv/target>, which its own headers include.
+    (12, 0): cuda_12("12.0.140", "12.0.140", "12.0.146", "12.4.127.post1"),
+    (12, 4): cuda_12("12.4.127", "12.4.131", "12.4.127", "12.4.127.post1"),
+    (12, 8): cuda_12("12.8.93", "12.8.93", "12.8.90", "12.8.90"),
+    (12, 9): cuda_12("12.9.86", "12.9.86", "12.9.79", "12.9.27"),
     (13, 0): cuda_13("13.0.88", "13.0.96", "13.0.85"),
 }
 OLDEST_GPU_OF_CUDA_13 = (7, 5)

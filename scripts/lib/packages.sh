@@ -30,12 +30,18 @@ test    librapidcheck-dev       header   rapidcheck.h
 lint    git                     program  git
 lint    clang-format-19         program  clang-format-19
 lint    clang-tidy-19           program  clang-tidy-19
+lint    libclang-19-dev         file     /usr/lib/llvm-19/include/clang/AST/ASTContext.h
+lint    llvm-19-dev             file     /usr/lib/llvm-19/include/llvm/Support/Registry.h
 lint    shellcheck              program  shellcheck
 TABLE
 }
 
 has_program() {
   command -v "${1%% *}" >/dev/null
+}
+
+has_file() {
+  [[ -e $1 ]]
 }
 
 has_module() {

@@ -25,6 +25,7 @@ OPTIONS = [
     # The compiler reports warnings. Clang's differ, and -Werror would make errors of them.
     "--extra-arg=-w",
 ]
+PLUGIN = "kiln_tidy_scope.so"
 KEEP_SECONDS = 30 * 24 * 3600
 
 
@@ -55,7 +56,7 @@ def find_units(build: Path, sources: list[Path]) -> list[Unit]:
 def find_inputs(build: Path, units: list[Unit], jobs: int) -> dict[str, list[Path]]:
     """Every file that went into each object. Ninja learns that by compiling it."""
     objects = [unit.object_file for unit in units]
-    if subprocess.run(["ninja", "-C", build, f"-j{jobs}", *objects], check=False).returncode != 0:
+    if subprocess.call(["ninja", "--quiet", "-C", build, f"-j{jobs}", *objects]) != 0:
         sys.exit("kiln: clang-tidy was not run, as the files do not compile")
     resolve = functools.cache(lambda name: (build / name).resolve())
     inputs = {}
@@ -83,7 +84,8 @@ class Keys:
         self.root, self.build, self.inputs = root, build, inputs
         # The rest of --version names the processor.
         version = [line for line in output_of(TOOL, "--version").splitlines() if "version" in line]
-        self.tool = [*version, digest(Path(shutil.which(TOOL) or TOOL)), *OPTIONS]
+        parts = [Path(shutil.which(TOOL) or TOOL), Path(__file__).with_name("tidy_scope.cpp")]
+        self.tool = [*version, *map(digest, parts), *OPTIONS]
 
     def portable(self, text: str | Path) -> str:
         return str(text).replace(str(self.build), "<build>").replace(str(self.root), "<root>")
@@ -99,9 +101,8 @@ class Keys:
 
 def check(root: Path, build: Path, source: Path) -> bool:
     start = time.monotonic()
-    result = subprocess.run(
-        [TOOL, "-p", build, *OPTIONS, source], capture_output=True, text=True, check=False
-    )
+    command = [TOOL, f"-p={build}", f"--load={build / PLUGIN}", *OPTIONS, str(source)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     clean = result.returncode == 0 and not result.stdout
     report = f"{time.monotonic() - start:5.1f} s  {os.path.relpath(source, root)}\n"
     print(report if clean else report + result.stdout + result.stderr, end="", flush=True)

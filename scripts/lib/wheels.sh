@@ -21,7 +21,7 @@ install_in_venv() {
 
 pip_install() {
   "$deps/venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-    --only-binary :all: "$@" >&2 || die "pip failed; check the network and try again"
+    --only-binary :all: "$@" >&2 || die "pip failed, as shown above; run this again to retry"
 }
 
 # Lays NVIDIA's wheels out as one toolkit in the given folder, which appears only when complete.
