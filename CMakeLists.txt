@@ -19,6 +19,7 @@ endif()
 if(KILN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(tests/scripts)
   add_subdirectory(scripts/lib)
 endif()
 

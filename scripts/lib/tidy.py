@@ -56,8 +56,10 @@ def find_units(build: Path, sources: list[Path]) -> list[Unit]:
 def find_inputs(build: Path, units: list[Unit], jobs: int) -> dict[str, list[Path]]:
     """Every file that went into each object. Ninja learns that by compiling it."""
     objects = [unit.object_file for unit in units]
-    if subprocess.call(["ninja", "--quiet", "-C", build, f"-j{jobs}", *objects]) != 0:
-        sys.exit("kiln: clang-tidy was not run, as the files do not compile")
+    command = ["ninja", "-C", str(build), f"-j{jobs}", *objects]
+    compiled = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if compiled.returncode != 0:
+        sys.exit(f"{compiled.stdout}kiln: clang-tidy was not run, as the files do not compile")
     resolve = functools.cache(lambda name: (build / name).resolve())
     inputs = {}
     for record in output_of("ninja", "-C", build, "-t", "deps", *objects).strip().split("\n\n"):

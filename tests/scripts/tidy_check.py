@@ -1,0 +1,74 @@
+"""Shows that clang-tidy, with its plugin and its cache, still finds faults. scripts/lint runs it,
+as only that installs clang-tidy."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PLUGIN = Path(os.getenv("KILN_BUILD_DIR", ROOT / "build")) / "kiln_tidy_scope.so"
+FILES = {
+    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.22)
+        project(Sample CXX)
+        set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+        include_directories(SYSTEM system)
+        add_library(sample sample.cpp)""",
+    ".clang-tidy": "{Checks: '-*,modernize-use-nullptr', HeaderFilterRegex: '.*'}",
+    "system/test.h": "#define TEST(name) void name##_test()\nint* theirs = 0;\n",
+    "sample.h": "int* in_header = nullptr;\n",
+    "sample.cpp": '#include <test.h>\n#include "sample.h"\nTEST(a) { int* in_test = nullptr; }\n',
+}
+
+
+class Tidy(unittest.TestCase):
+    def setUp(self):
+        self.scratch = Path(tempfile.mkdtemp(prefix="kiln test "))
+        self.addCleanup(shutil.rmtree, self.scratch)
+
+    def checkout(self, name):
+        root = self.scratch / name
+        (root / "system").mkdir(parents=True)
+        for file, text in FILES.items():
+            (root / file).write_text(text)
+        subprocess.run(["cmake", "-GNinja", "-Bbuild"], cwd=root, check=True, capture_output=True)
+        shutil.copy(PLUGIN, root / "build")
+        return root
+
+    def assert_tidy(self, root, status, text):
+        result = subprocess.run(
+            [
+                sys.executable,
+                ROOT / "scripts/lib/tidy.py",
+                "--root=.",
+                "--build=build",
+                "sample.cpp",
+            ],
+            cwd=root,
+            env={**os.environ, "XDG_CACHE_HOME": str(self.scratch)},
+            capture_output=True,
+            text=True,
+        )
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        self.assertIn(text, result.stdout)
+
+    def test_a_clean_result_is_shared_until_a_file_or_the_configuration_changes(self):
+        self.assert_tidy(self.checkout("first"), 0, "1 found clean")
+        root = self.checkout("second")
+        self.assert_tidy(root, 0, "1 known to be clean")
+        for file, old, new, finding in [
+            ("sample.h", "nullptr", "0", "sample.h:1:"),
+            ("sample.cpp", "nullptr", "0", "sample.cpp:3:"),
+            (".clang-tidy", "modernize-use-nullptr", "misc-definitions-in-headers", "sample.h:1:"),
+        ]:
+            (root / file).write_text(FILES[file].replace(old, new))
+            for _ in range(2):
+                self.assert_tidy(root, 1, finding)
+            (root / file).write_text(FILES[file])
+
+
+if __name__ == "__main__":
+    unittest.main()
