@@ -1,6 +1,8 @@
 kiln_library(kiln_client
   address.cpp call.cpp channel.cpp client.cpp decode.cpp dtype.cpp encode.cpp error.cpp
-  private_server.cpp results.cpp tensor.cpp)
+  private_server.cpp results.cpp tensor.cpp
+  files/input_file.cpp files/npy.cpp files/npy_header.cpp files/npz.cpp files/output_file.cpp
+  files/safetensors.cpp files/tensor_file.cpp)
 add_library(Kiln::client ALIAS kiln_client)
 target_include_directories(kiln_client PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

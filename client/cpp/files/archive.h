@@ -1,0 +1,28 @@
+// A file of tensors, whatever its format.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/cpp/files/input_file.h"
+#include "kiln/tensor.h"
+
+namespace kiln::client {
+
+class Archive {
+ public:
+  virtual ~Archive() = default;
+
+  virtual std::vector<std::string> keys() const = 0;
+  // `key` is one of keys().
+  virtual Tensor read(const std::string& key) const = 0;
+};
+
+std::unique_ptr<Archive> open_npz(const InputFile& file);
+std::unique_ptr<Archive> open_safetensors(InputFile file);
+
+// What to say of a file that torch.save wrote, in either of its formats.
+Error saved_by_torch();
+
+}  // namespace kiln::client
