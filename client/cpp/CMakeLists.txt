@@ -1,6 +1,6 @@
 kiln_library(kiln_client
   address.cpp call.cpp channel.cpp client.cpp decode.cpp dtype.cpp encode.cpp error.cpp
-  private_server.cpp results.cpp tensor.cpp
+  op_description.cpp private_server.cpp results.cpp tensor.cpp
   files/input_file.cpp files/npy.cpp files/npy_header.cpp files/npz.cpp files/output_file.cpp
   files/safetensors.cpp files/tensor_file.cpp)
 add_library(Kiln::client ALIAS kiln_client)

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kiln/value.h"
@@ -24,6 +25,9 @@ enum class AttributeType {
   kIntList = 5,
   kFloatList = 6,
 };
+
+// "bool", "int", "float", "choice", "int_list" or "float_list".
+std::string_view attribute_type_name(AttributeType type);
 
 struct AttributeDescription {
   std::string name;

@@ -1,0 +1,11 @@
+kiln_library(kiln_cli
+  answer_json.cpp answer_text.cpp call_arguments.cpp commands.cpp generator.cpp interrupt.cpp
+  invocation.cpp literal.cpp quantity.cpp source_files.cpp table.cpp tensor_summary.cpp)
+target_link_libraries(kiln_cli
+  PUBLIC Kiln::client kiln_base fmt::fmt
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
+# These run once and briefly, and optimising the libraries they include is slow.
+set_source_files_properties(answer_json.cpp invocation.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+kiln_program(kiln main.cpp)
+target_link_libraries(kiln PRIVATE kiln_cli)

@@ -1,0 +1,243 @@
+// Shows each answer to a program. Keys are only ever added.
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+#include "client/cli/answer.h"
+#include "client/cli/tensor_summary.h"
+
+namespace kiln::cli {
+namespace {
+
+using namespace client;
+using Json = nlohmann::ordered_json;
+
+Json show(const Value& value);
+Json show(const TensorDescription& tensor);
+Json show(const AttributeDescription& attribute);
+Json show(const TunableDescription& tunable);
+Json show(const OpDescription& op);
+Json show(const KernelResources& kernel);
+Json show(const DeviceStatus& status);
+
+template <typename T>
+Json show_each(const std::vector<T>& items) {
+  Json list = Json::array();
+  for (const T& item : items) {
+    list.push_back(show(item));
+  }
+  return list;
+}
+
+Json show(const Value& value) {
+  if (const auto* truth = value.get_if<bool>()) {
+    return *truth;
+  }
+  if (const auto* integer = value.get_if<int64_t>()) {
+    return *integer;
+  }
+  if (const auto* number = value.get_if<double>()) {
+    if (std::isfinite(*number)) {
+      return *number;
+    }
+    return std::isnan(*number) ? "NaN" : *number > 0 ? "Infinity" : "-Infinity";
+  }
+  if (const auto* items = value.get_if<Value::List>()) {
+    return show_each(*items);
+  }
+  return value.is_null() ? Json() : Json(*value.get_if<std::string>());
+}
+
+Json show(const TensorDescription& tensor) {
+  return {
+      {"name", tensor.name}, {"description", tensor.description}, {"optional", tensor.optional}};
+}
+
+Json show(const AttributeDescription& attribute) {
+  return {{"name", attribute.name},
+          {"description", attribute.description},
+          {"type", attribute_type_name(attribute.type)},
+          {"default", show(attribute.default_value)},
+          {"choices", attribute.choices},
+          {"required", attribute.required}};
+}
+
+Json show(const TunableDescription& tunable) {
+  return {{"name", tunable.name}, {"values", tunable.values}};
+}
+
+Json show(const OpDescription& op) {
+  return {{"name", op.name},
+          {"summary", op.summary},
+          {"details", op.details},
+          {"inputs", show_each(op.inputs)},
+          {"attributes", show_each(op.attributes)},
+          {"outputs", show_each(op.outputs)},
+          {"tunables", show_each(op.tunables)}};
+}
+
+Json show(const KernelResources& kernel) {
+  return {{"name", kernel.name},
+          {"lowered_name", kernel.lowered_name},
+          {"registers", kernel.registers},
+          {"shared_bytes", kernel.shared_bytes},
+          {"stack_bytes", kernel.stack_bytes},
+          {"spill_bytes", kernel.spill_bytes}};
+}
+
+Json show(const DeviceStatus& status) {
+  return {{"id", status.device.id},
+          {"name", status.device.name},
+          {"emulated", status.device.emulated},
+          {"arch", status.device.arch},
+          {"sm_count", status.device.sm_count},
+          {"memory_bytes", status.device.memory_bytes},
+          {"ready", status.ready},
+          {"problem", status.problem},
+          {"worker_pid", status.worker_pid},
+          {"worker_restarts", status.worker_restarts},
+          {"used_bytes", status.used_bytes},
+          {"reserved_bytes", status.reserved_bytes}};
+}
+
+Json show(const CacheTierStats& tier) {
+  return {{"entries", tier.entries},
+          {"bytes", tier.bytes},
+          {"limit_bytes", tier.limit_bytes},
+          {"hits", tier.hits},
+          {"evictions", tier.evictions}};
+}
+
+Json show(const Tensor& tensor) {
+  const TensorSummary summary = summarise(tensor);
+  Json json = {{"dtype", dtype_name(tensor.dtype())},
+               {"shape", tensor.shape()},
+               {"summary",
+                {{"min", show(summary.min)},
+                 {"max", show(summary.max)},
+                 {"mean", show(summary.mean)},
+                 {"nan_count", summary.nan_count},
+                 {"inf_count", summary.inf_count}}}};
+  if (tensor.shape().empty()) {
+    json["value"] = show(exact_element(tensor, 0));
+  }
+  return json;
+}
+
+Json show(const std::string& op, const RunReport& report) {
+  return {{"op", op},
+          {"device", report.device.id},
+          {"device_name", report.device.name},
+          {"emulated", report.device.emulated},
+          {"cache", cache_source_name(report.cache)},
+          {"compile_ms", report.compile_ms},
+          {"kernel_us", report.kernel_us},
+          {"warnings", report.warnings},
+          {"config", report.config},
+          {"request_id", report.request_id}};
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json show(const VersionAnswer& answer) { return {{"version", answer.version}}; }
+
+Json show(const std::vector<OpDescription>& ops) { return {{"ops", show_each(ops)}}; }
+
+Json show(const RunAnswer& answer) {
+  Json json = show(answer.op, answer.result.report);
+  Json& outputs = json["outputs"] = Json::object();
+  for (const auto& [name, tensor] : answer.result.outputs) {
+    outputs[name] = show(tensor);
+  }
+  for (const auto& [name, file] : answer.files) {
+    outputs[name]["file"] = file;
+  }
+  return json;
+}
+
+Json show(const BenchAnswer& answer) {
+  const BenchResult& result = answer.result;
+  Json json = show(answer.op, result.report);
+  json.update(Json{{"median_us", result.median_us},
+                   {"min_us", result.min_us},
+                   {"spread_us", result.spread_us},
+                   {"bytes_moved", result.bytes_moved},
+                   {"gb_per_s", answer.gigabytes_per_second()},
+                   {"warm_l2", answer.warm_l2},
+                   {"samples_us", result.samples_us}});
+  return json;
+}
+
+Json show(const CompileAnswer& answer) {
+  Json images = Json::array();
+  for (const CompiledImage& image : answer.result.images) {
+    const size_t i = images.size();
+    images.push_back(
+        {{"name", image.name},
+         {"key", image.key},
+         {"cache", cache_source_name(image.cache)},
+         {"compile_ms", image.compile_ms},
+         {"log", image.log},
+         {"kernels", show_each(image.kernels)},
+         {"source", text_or_null(image.source)},
+         {"ptx", text_or_null(image.ptx)},
+         {"cubin_file", text_or_null(i < answer.cubin_files.size() ? answer.cubin_files[i] : "")}});
+  }
+  return {{"arch", answer.result.arch}, {"images", images}};
+}
+
+Json show(const CacheAnswer& answer) {
+  const CacheStats& stats = answer.stats;
+  return {{"server", text_or_null(answer.server)},
+          {"directory", stats.directory},
+          {"modules", show(stats.modules)},
+          {"memory", show(stats.memory)},
+          {"disk", show(stats.disk)},
+          {"compiles", stats.compiles},
+          {"damaged", stats.damaged},
+          {"write_failures", stats.write_failures}};
+}
+
+Json show(const CacheRemoval& removal) {
+  return {{"removed_entries", removal.removed_entries}, {"removed_bytes", removal.removed_bytes}};
+}
+
+Json show(const InfoAnswer& answer) {
+  const ServerInfo& info = answer.info;
+  return {{"server", text_or_null(answer.server)},
+          {"version", info.version},
+          {"devices", show_each(info.devices)},
+          {"nvrtc_version", info.nvrtc_version},
+          {"nvrtc_build", info.nvrtc_build},
+          {"compilers_confined", info.compilers_confined},
+          {"max_message_bytes", info.max_message_bytes},
+          {"max_rank", info.max_rank},
+          {"uptime_seconds", info.uptime_seconds},
+          {"notes", info.notes}};
+}
+
+// File names and compiler logs need not be UTF-8, and JSON must.
+std::string line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string as_json(const Answer& answer) {
+  return line(std::visit([](const auto& held) { return show(held); }, answer));
+}
+
+std::string as_json(const Error& error) {
+  const ErrorDetail& detail = error.detail();
+  const bool has_reason = detail.reason != Reason::kUnspecified;
+  return line({{"error",
+                {{"code", code_name(error.code())},
+                 {"message", error.what()},
+                 {"reason", has_reason ? Json(reason_name(detail.reason)) : Json()},
+                 {"subject", text_or_null(detail.subject)},
+                 {"suggestion", text_or_null(detail.suggestion)},
+                 {"index", detail.index ? Json(*detail.index) : Json()},
+                 {"request_id", text_or_null(detail.request_id)}}}});
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,18 @@
+// Parses a recipe for a tensor that the server makes: KIND:SHAPE[:DTYPE][:LOW..HIGH].
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "kiln/call.h"
+
+namespace kiln::cli {
+
+// None if the text does not begin as a recipe does. Throws if it begins so and then goes wrong.
+std::optional<client::Generated> parse_generator(std::string_view text, uint64_t seed);
+
+// The seed of the input `name` under --seed. People record results by it, so it must never change.
+uint64_t input_seed(uint64_t seed, std::string_view name);
+
+}  // namespace kiln::cli

@@ -1,0 +1,65 @@
+// What the user asked for: the command line and the environment, read once.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kiln/options.h"
+
+namespace kiln::cli {
+
+enum class Command {
+  kHelp,
+  kVersion,
+  kServe,
+  kOps,
+  kRun,
+  kBench,
+  kCompile,
+  kCacheStats,
+  kCachePrune,
+  kCacheClear,
+  kInfo,
+};
+
+struct Invocation {
+  Command command = Command::kHelp;
+  std::string help;
+  bool json = false;
+
+  std::string server;  // Empty: start a private one.
+  std::string device;
+  std::string cache_dir;
+  std::optional<client::Seconds> timeout;
+
+  std::string target;              // An op's name, or a file to compile.
+  std::vector<std::string> words;  // Each NAME=VALUE; for serve, the server's arguments.
+  uint64_t seed = 0;
+  std::vector<std::string> extra_outputs;
+  bool require_gpu = false;
+  std::optional<std::string> output_dir;
+  client::BenchOptions bench;
+
+  client::CompileOptions compile;
+  std::vector<std::string> defines;
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> compiler_options;
+  std::vector<std::string> kernels;
+  std::string cubin_file;
+
+  client::PruneOptions prune;
+};
+
+// The variables that stand in for flags.
+struct Environment {
+  std::string server;
+  std::string device;
+};
+
+// `arguments` leaves out the program's name. Bad usage throws client::Error.
+Invocation parse_invocation(const std::vector<std::string>& arguments,
+                            const Environment& environment);
+
+}  // namespace kiln::cli

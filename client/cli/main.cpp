@@ -1,0 +1,94 @@
+// The kiln command: reads the invocation, carries it out, prints, and chooses the exit status.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/file_descriptor.h"
+#include "client/cli/commands.h"
+#include "client/cli/interrupt.h"
+#include "kiln/client.h"
+
+namespace kiln::cli {
+namespace {
+
+using client::Code;
+using client::Error;
+
+constexpr int kExitBadRequest = 2;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool write_text(int fd, const std::string& text) {
+  return write_all(fd, std::as_bytes(std::span(text)));
+}
+
+void print(const Printout& printout) {
+  if (!write_text(STDOUT_FILENO, printout.out)) {
+    throw Error(Code::kDataLoss, "cannot write to standard output: " + errno_text());
+  }
+  write_text(STDERR_FILENO, printout.err);
+}
+
+[[noreturn]] void become_server(std::vector<std::string> arguments) {
+  std::string program = client::find_server_program();
+  std::vector<char*> argv = {program.data()};
+  for (std::string& argument : arguments) {
+    argv.push_back(argument.data());
+  }
+  argv.push_back(nullptr);
+  execvp(program.c_str(), argv.data());
+  throw Error(Code::kUnavailable, "cannot start " + program + ": " + errno_text());
+}
+
+void perform(const std::vector<std::string>& arguments) {
+  const Invocation invocation = parse_invocation(
+      arguments, {.server = variable("KILN_SERVER"), .device = variable("KILN_DEVICE")});
+  const auto deliver = [&invocation](const Answer& answer) {
+    print(invocation.json ? Printout{as_json(answer)} : as_text(answer));
+  };
+  switch (invocation.command) {
+    case Command::kHelp:
+      print({invocation.help});
+      break;
+    case Command::kVersion:
+      deliver(VersionAnswer{std::string(client::version())});
+      break;
+    case Command::kServe:
+      become_server(invocation.words);
+    default: {
+      const Interrupt interrupt;
+      carry_out(invocation, interrupt.token(), deliver);
+    }
+  }
+}
+
+int report(const Error& error, const std::vector<std::string>& arguments) {
+  // The command line may be what failed, so it cannot be asked.
+  if (std::ranges::count(arguments, "--json") > 0) {
+    write_text(STDOUT_FILENO, as_json(error));
+  }
+  write_text(STDERR_FILENO, std::string("kiln: ") + error.what() + "\n");
+  const bool bad_request = error.code() == Code::kInvalidArgument ||
+                           error.code() == Code::kNotFound ||
+                           error.reason() == client::Reason::kTooLarge;
+  return bad_request ? kExitBadRequest : EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace kiln::cli
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  try {
+    kiln::cli::perform(arguments);
+    return EXIT_SUCCESS;
+  } catch (const kiln::client::Error& error) {
+    return kiln::cli::report(error, arguments);
+  } catch (const std::exception& error) {
+    return kiln::cli::report({kiln::client::Code::kInternal, error.what()}, arguments);
+  }
+}

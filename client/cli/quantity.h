@@ -1,0 +1,39 @@
+// Reads and writes numbers, durations and sizes the way people do: "30s", "500M", "1.5 GiB".
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kiln/options.h"
+
+namespace kiln::cli {
+
+// None unless the whole text is one number that T can hold.
+template <typename T>
+std::optional<T> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) {
+    text.remove_prefix(1);
+  }
+  T number{};
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
+  return failure == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+// A number and one of ms, s, m, h, d, w. Alone, it is seconds.
+client::Seconds parse_duration(std::string_view text);
+
+// A number and one of K, M, G, T, which are powers of 1024. Alone, it is bytes.
+uint64_t parse_size(std::string_view text);
+
+// To three figures, in the unit that suits.
+std::string duration_text(client::Seconds duration);
+std::string size_text(uint64_t bytes);
+std::string rate_text(double gigabytes_per_second);
+
+// "1 image", "2 images".
+std::string counted(uint64_t count, std::string_view noun);
+
+}  // namespace kiln::cli

@@ -1,0 +1,121 @@
+#include "client/cli/source_files.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "client/cpp/bad_input.h"
+#include "client/cpp/files/input_file.h"
+
+namespace kiln::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string read_text(const fs::path& path) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  try {
+    const client::InputFile file(path);
+    const std::string text = file.head(file.size());
+    return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  } catch (const client::Error& error) {
+    throw client::about(path.string(), error);
+  }
+}
+
+// The name in an #include line, with its quotes or angle brackets. Empty for any other line.
+std::string_view included_name(std::string_view line) {
+  for (const std::string_view token : {"#", "include", ""}) {
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    if (!line.starts_with(token)) {
+      return {};
+    }
+    line.remove_prefix(token.size());
+  }
+  if (!line.starts_with('"') && !line.starts_with('<')) {
+    return {};
+  }
+  const size_t end = line.find(line.front() == '"' ? '"' : '>', 1);
+  return end == std::string_view::npos ? std::string_view() : line.substr(0, end + 1);
+}
+
+// The compiler knows a header by name alone, whereas on disk one name may mean two files and one
+// file may go by two names. So each file gets one name, and #include lines are respelt to match.
+class Gatherer {
+ public:
+  explicit Gatherer(const std::vector<std::string>& include_dirs)
+      : include_dirs_(include_dirs.begin(), include_dirs.end()) {}
+
+  std::map<std::string, std::string> take_headers() { return std::move(headers_); }
+
+  std::string gather(const fs::path& file) {
+    const std::string text = read_text(file);
+    std::string result;
+    for (size_t start = 0; start < text.size();) {
+      const size_t end = std::min(text.find('\n', start), text.size() - 1) + 1;
+      const std::string_view line = std::string_view(text).substr(start, end - start);
+      const std::string_view spelt = included_name(line);
+      if (const auto name = spelt.empty() ? std::nullopt : add_header(spelt, file.parent_path())) {
+        result.append(line.begin(), spelt.begin() + 1).append(*name);
+        result.append(spelt.end() - 1, line.end());
+      } else {
+        result += line;
+      }
+      start = end;
+    }
+    return result;
+  }
+
+ private:
+  std::optional<std::string> add_header(std::string_view spelt, const fs::path& beside) {
+    const fs::path written = spelt.substr(1, spelt.size() - 2);
+    std::vector<fs::path> folders = include_dirs_;
+    if (spelt.front() == '"') {
+      folders.insert(folders.begin(), beside);
+    }
+    for (const fs::path& folder : folders) {
+      std::error_code failure;
+      const fs::path file = fs::canonical(folder / written, failure);
+      if (failure || !fs::is_regular_file(file, failure)) {
+        continue;
+      }
+      const auto [entry, is_new] = names_.try_emplace(file, free_name(written));
+      if (is_new) {
+        std::string& text = headers_[entry->second];
+        text = gather(folder / written);
+      }
+      return entry->second;
+    }
+    return std::nullopt;
+  }
+
+  std::string free_name(const fs::path& written) const {
+    const fs::path normal = written.lexically_normal();
+    const bool leads_outside = normal.is_absolute() || normal.string().starts_with("../");
+    const std::string wanted = leads_outside ? normal.filename() : normal;
+    std::string name = wanted;
+    for (int copy = 2; headers_.contains(name); ++copy) {
+      name = fmt::format("{}/{}", copy, wanted);
+    }
+    return name;
+  }
+
+  std::vector<fs::path> include_dirs_;
+  std::map<fs::path, std::string> names_;
+  std::map<std::string, std::string> headers_;
+};
+
+}  // namespace
+
+client::Source gather_source(const fs::path& file, const std::vector<std::string>& include_dirs) {
+  for (const std::string& folder : include_dirs) {
+    if (std::error_code ignored; !fs::is_directory(folder, ignored)) {
+      throw client::bad_input("-I {}: no such folder", folder);
+    }
+  }
+  Gatherer gatherer(include_dirs);
+  std::string text = gatherer.gather(file);
+  return {.name = file.filename(), .text = std::move(text), .headers = gatherer.take_headers()};
+}
+
+}  // namespace kiln::cli
