@@ -1,0 +1,232 @@
+// Loads, stores, fences and asynchronous copies. Blocks run on several host threads, so every
+// element is read and written atomically.
+#include <atomic>
+
+#include "jit/emulator/instructions/instruction_set.h"
+
+namespace kiln::emulator {
+namespace {
+
+template <class T>
+std::atomic_ref<T> element_at(std::byte* start, uint32_t index) {
+  return std::atomic_ref(reinterpret_cast<T*>(start)[index]);
+}
+
+template <class T>
+void load(Warp& warp, const Op& op, LaneMask active) {
+  const LanePointers pointers = warp.locate(op, active, op.count * sizeof(T), Access::kRead);
+  for (uint32_t i = 0; i < op.count; ++i) {
+    const Row to = op.rows[i];
+    for_each_lane(active, [&](uint32_t lane) {
+      warp.set(to, lane, element_at<T>(pointers[lane], i).load(std::memory_order_acquire));
+    });
+  }
+  if (op.mode != 0) {
+    warp.note_polling();
+  }
+}
+
+// For an address with no register in it, as most parameters have.
+template <class T>
+void load_uniform(Warp& warp, const Op& op, LaneMask active) {
+  const uint32_t first = std::countr_zero(active);
+  std::byte* from = warp.locate(op, lane_bit(first), op.count * sizeof(T), Access::kRead)[first];
+  for (uint32_t i = 0; i < op.count; ++i) {
+    std::array<Cell<T>, kLanes> values;
+    values.fill(element_at<T>(from, i).load(std::memory_order_relaxed));
+    write_lanes(warp.row(op.rows[i]), values, active);
+  }
+}
+
+template <class T>
+void store(Warp& warp, const Op& op, LaneMask active) {
+  const LanePointers pointers = warp.locate(op, active, op.count * sizeof(T), Access::kWrite);
+  for (uint32_t i = 0; i < op.count; ++i) {
+    const Row from = op.rows[i];
+    for_each_lane(active, [&](uint32_t lane) {
+      element_at<T>(pointers[lane], i).store(warp.get<T>(from, lane), std::memory_order_release);
+    });
+  }
+}
+
+template <class Pick>
+Handler by_element(Type type, Pick pick) {
+  switch (type.bits) {
+    case 8:
+      return type.is_signed() ? pick(int8_t{}) : pick(uint8_t{});
+    case 16:
+      return type.is_signed() ? pick(int16_t{}) : pick(uint16_t{});
+    case 32:
+      return pick(uint32_t{});
+    default:
+      return pick(uint64_t{});
+  }
+}
+
+void decode_access(Instruction& it, bool is_load) {
+  const bool strong = take_ordering(it) || it.take("volatile");
+  it.take("weak");
+  const Space space = it.take_space();
+  it.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
+  if (is_load) {
+    it.take("nc");
+  }
+  take_cache_hints(it, 2);
+  const auto vector = it.take_any({"v2", "v4"});
+  const uint8_t count = vector ? 2 << *vector : 1;
+  const Type type = it.take_type();
+  it.require(type != kPred && count * type.bytes() <= 16);
+
+  const Op::Address address = it.address(is_load ? 1 : 0, space);
+  std::array<Row, 4> rows{};
+  for (size_t i = 0; const Operand& element : it.elements(is_load ? 0 : 1, count)) {
+    rows.at(i++) = is_load ? it.write(element, type) : it.read(element, type);
+  }
+  const bool uniform = address.base == it.constant(0, kB64) &&
+                       (address.space == Space::kParam || address.space == Space::kConst);
+  const Handler handler = by_element(type, [&]<class T>(T) -> Handler {
+    return is_load ? (uniform ? load_uniform<T> : load<T>) : store<T>;
+  });
+  Op& op = it.emit(handler, {rows[0], rows[1], rows[2], rows[3]});
+  op.address = address;
+  op.count = count;
+  op.mode = strong;
+}
+
+// rows: bytes to read. The operand is the destination; the source is described by the next Op.
+void start_copy(Warp& warp, const Op& op, LaneMask active) {
+  const Op& source = (&op)[1];
+  const uint32_t bytes = op.count;
+  const LanePointers to = warp.locate(op, active, bytes, Access::kWrite);
+  LaneMask whole = 0;
+  for_each_lane(active, [&](uint32_t lane) {
+    whole |= warp.get<uint32_t>(op.rows[0], lane) == bytes ? lane_bit(lane) : 0;
+  });
+  LanePointers from = warp.locate(source, whole, bytes, Access::kRead);
+  for_each_lane(active, [&](uint32_t lane) {
+    const auto wanted = warp.get<uint32_t>(op.rows[0], lane);
+    if (wanted > bytes) {
+      throw warp.fault(op, lane_bit(lane),
+                       fmt::format("cp.async reads {} bytes for a copy of {}", wanted, bytes));
+    }
+    AsyncCopies::Copy copy{.to = to[lane], .bytes = bytes, .lane = lane};
+    if (wanted != 0 && wanted != bytes) {
+      from[lane] = warp.locate(source, lane_bit(lane), wanted, Access::kRead, bytes)[lane];
+    }
+    if (wanted != 0) {
+      std::memcpy(copy.data.data(), from[lane], wanted);
+    }
+    warp.async_copies().add(copy);
+  });
+}
+
+void decode_copy(Instruction& it) {
+  const bool bypass_l1 = it.take_one({"ca", "cg"}) == 1;
+  it.require(it.take_space() == Space::kShared && it.take_space() == Space::kGlobal);
+  const uint32_t bytes = it.immediate(2);
+  it.require(bytes == 16 || (!bypass_l1 && (bytes == 4 || bytes == 8)));
+  const bool has_policy = take_cache_hints(it, it.operand_count() - 1);
+  Row wanted = it.constant(bytes);
+  if (it.operand_count() > (has_policy ? 4U : 3U)) {
+    const Operand& fourth = it.operand(3);
+    if (fourth.form == Operand::Form::kName && it.frame().symbol(fourth.name).type == kPred) {
+      wanted =
+          it.compute(kU32, lane_by_lane([](bool ignore, uint32_t all) { return ignore ? 0 : all; }),
+                     it.in(3, kPred), wanted);
+    } else {
+      wanted = it.in(3, kU32);
+    }
+  }
+  const Op::Address to = it.address(0, Space::kShared);
+  const Op::Address from = it.address(1, Space::kGlobal);
+  Op& op = it.emit(start_copy, {wanted});
+  op.address = to;
+  op.count = static_cast<uint8_t>(bytes);
+  it.emit(Handler{[](Warp&, const Op&, LaneMask) {}}, {}).address = from;
+}
+
+void decode_async(Instruction& it) {
+  const Handler commit = [](Warp& warp, const Op&, LaneMask active) {
+    warp.async_copies().commit(active);
+  };
+  const Handler wait = [](Warp& warp, const Op& op, LaneMask active) {
+    warp.async_copies().wait(active, op.mode);
+  };
+  if (it.take("commit_group")) {
+    it.emit(commit, {});
+  } else if (it.take("wait_group")) {
+    const uint32_t keep = it.immediate(0);
+    it.emit(wait, {}).mode = keep;
+  } else if (it.take("wait_all")) {
+    it.emit(commit, {});
+    it.emit(wait, {});
+  } else {
+    decode_copy(it);
+  }
+}
+
+void emit_fence(Instruction& it) {
+  it.emit(Handler{[](Warp&, const Op&, LaneMask) {
+            std::atomic_thread_fence(std::memory_order_seq_cst);
+          }},
+          {});
+}
+
+// No cache is emulated, so a policy is any number.
+void decode_policy(Instruction& it) {
+  it.require(it.take("fractional"));
+  while (it.take_any(
+      {"L2::evict_last", "L2::evict_normal", "L2::evict_first", "L2::evict_unchanged"})) {
+  }
+  it.take_type({kB64});
+  if (it.operand_count() > 1) {
+    it.in(1, kF32);
+  }
+  it.result(kB64, it.constant(0, kB64));
+}
+
+}  // namespace
+
+// Every load acquires and every store releases, which covers all that these can ask for.
+bool take_ordering(Instruction& it) {
+  const bool ordered = it.take_any({"relaxed", "acquire", "release", "acq_rel"}).has_value();
+  it.take_any({"cta", "gpu", "sys"});
+  return ordered;
+}
+
+bool take_cache_hints(Instruction& it, size_t policy_operand) {
+  it.take_any({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
+               "L1::no_allocate"});
+  it.take_any({"L2::64B", "L2::128B", "L2::256B"});
+  if (!it.take("L2::cache_hint")) {
+    return false;
+  }
+  it.in(policy_operand, kB64);
+  return true;
+}
+
+bool decode_memory(Instruction& it) {
+  const std::string_view name = it.name();
+  if (name == "ld" || name == "ldu" || name == "st") {
+    decode_access(it, name != "st");
+  } else if (name == "cp" && it.take("async")) {
+    decode_async(it);
+  } else if (name == "membar") {
+    it.take_one({"cta", "gl", "sys"});
+    emit_fence(it);
+  } else if (name == "fence") {
+    it.take("sc");
+    take_ordering(it);
+    emit_fence(it);
+  } else if (name == "prefetch") {
+    it.take_one({"L1", "L2", "L2::evict_last", "L2::evict_normal"});
+    it.address(0, it.take_space());  // A prefetch never faults.
+  } else if (name == "createpolicy") {
+    decode_policy(it);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace kiln::emulator

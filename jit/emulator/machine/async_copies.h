@@ -1,0 +1,32 @@
+// A warp's cp.async copies. They land as late as PTX allows, so that a missing wait shows.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "jit/emulator/machine/kernel.h"
+
+namespace kiln::emulator {
+
+class AsyncCopies {
+ public:
+  struct Copy {
+    std::byte* to = nullptr;
+    std::array<std::byte, 16> data{};
+    uint32_t bytes = 0;
+    uint32_t lane = 0;
+    uint64_t group = 0;
+  };
+
+  void add(Copy copy);
+  void commit(LaneMask lanes);
+  // Lands all committed groups but the newest `keep`.
+  void wait(LaneMask lanes, uint64_t keep);
+
+ private:
+  std::vector<Copy> pending_;
+  std::array<uint64_t, kLanes> committed_{};
+};
+
+}  // namespace kiln::emulator

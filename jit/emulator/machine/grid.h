@@ -1,0 +1,14 @@
+// Checks a launch and spreads its blocks over the host's cores.
+#pragma once
+
+#include "jit/device/backend.h"
+#include "jit/emulator/machine/heap.h"
+#include "jit/emulator/machine/kernel.h"
+
+namespace kiln::emulator {
+
+// Returns when every block has ended. Uses up to `threads` host threads, the caller's among them.
+void run_grid(const Heap& heap, const Kernel& kernel, const KernelCall& call, unsigned threads,
+              const Cancellation& cancellation);
+
+}  // namespace kiln::emulator

@@ -1,0 +1,266 @@
+// Of the groups of lanes that can run, the one at the lowest pc goes first, and groups merge when
+// they reach the same pc. That reconverges structured code with no analysis. Correctness does not
+// rest on it: instructions that need other lanes wait for them.
+#include "jit/emulator/machine/warp.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace kiln::emulator {
+namespace {
+
+// A time slice is counted in backward jumps, which every endless loop must take.
+constexpr int kSlice = 4096;
+constexpr int kPollingJumpCost = kSlice / 8;
+
+constexpr auto kLaneBits = [] {
+  std::array<LaneMask, kLanes> bits{};
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    bits[lane] = lane_bit(lane);
+  }
+  return bits;
+}();
+
+}  // namespace
+
+template <class T>
+void Warp::broadcast(Row to, T value) {
+  std::array<T, kLanes> values;
+  values.fill(value);
+  std::memcpy(row(to), values.data(), sizeof(values));
+}
+
+Warp::Warp(const Kernel& kernel, BlockMemory& memory, const Geometry& geometry,
+           uint32_t first_thread)
+    : kernel_(kernel),
+      memory_(memory),
+      geometry_(geometry),
+      first_thread_(first_thread),
+      registers_(kernel.register_bytes / sizeof(CacheLine)) {
+  for (const ConstantRow& constant : kernel.constants) {
+    if (constant.wide) {
+      broadcast(constant.row, constant.value);
+    } else {
+      broadcast(constant.row, static_cast<uint32_t>(constant.value));
+    }
+  }
+  for (const SpecialRow& special : kernel.specials) {
+    for (uint32_t lane = 0; lane < kLanes && !special.per_block; ++lane) {
+      set(special.row, lane, special.value({geometry, {}, first_thread + lane}));
+    }
+  }
+}
+
+void Warp::start(Dim3 block) {
+  for (const SpecialRow& special : kernel_.specials) {
+    if (special.per_block) {
+      broadcast(special.row, special.value({geometry_, block, first_thread_}));
+    }
+  }
+  const uint64_t threads = geometry_.block.count() - first_thread_;
+  alive_ = threads >= kLanes ? kAllLanes : lane_bit(threads) - 1;
+  ready_.push_back({0, alive_});
+}
+
+LaneMask Warp::where_true(Row predicate) {
+  LaneMask lanes = 0;
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    lanes |= (0 - get<uint32_t>(predicate, lane)) & kLaneBits[lane];
+  }
+  return lanes;
+}
+
+LanePointers Warp::locate(const Op& op, LaneMask lanes, uint32_t bytes, Access access,
+                          uint32_t alignment) {
+  alignment = alignment == 0 ? bytes : alignment;
+  const auto& [base, wide, space, offset] = op.address;
+  const uint64_t local_window = space == Space::kLocal ? kLocalWindow : 0;
+  const uint64_t window = space == Space::kShared ? kSharedWindow : local_window;
+  const uint64_t significant = window != 0 ? std::numeric_limits<uint32_t>::max() : ~uint64_t{0};
+  LanePointers pointers;
+  Region region;
+  for (; lanes != 0; lanes &= lanes - 1) {
+    const uint32_t lane = std::countr_zero(lanes);
+    const uint64_t start = wide ? get<uint64_t>(base, lane) : get<uint32_t>(base, lane);
+    const uint64_t address = window + ((start + offset) & significant);
+    const uint32_t thread = first_thread_ + lane;
+    if (!region.holds(address, bytes) || (address & (alignment - 1)) != 0) [[unlikely]] {
+      region = memory_.check(op, thread, address, bytes, alignment, access);
+    }
+    pointers[lane] =
+        region.data + (address - region.address) + size_t{thread} * region.thread_stride;
+  }
+  return pointers;
+}
+
+void Warp::make_ready(Group group) {
+  const auto at = std::ranges::find_if(ready_, [&](Group other) { return other.pc <= group.pc; });
+  if (at != ready_.end() && at->pc == group.pc) {
+    at->lanes |= group.lanes;
+  } else {
+    ready_.insert(at, group);
+  }
+}
+
+void Warp::park(Group group) {
+  for_each_lane(group.lanes, [&](uint32_t lane) { parked_pc_[lane] = group.pc; });
+}
+
+void Warp::resume(LaneMask lanes) {
+  while (lanes != 0) {
+    const uint32_t pc = parked_pc_[std::countr_zero(lanes)];
+    LaneMask same = 0;
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
+      same |= parked_pc_[lane] == pc ? kLaneBits[lane] : 0;
+    }
+    make_ready({pc + 1, lanes & same});
+    lanes &= ~same;
+  }
+}
+
+bool Warp::members_present(const Op& op, LaneMask lanes) {
+  if (lanes == alive_) {
+    return true;
+  }
+  LaneMask members = 0;
+  for_each_lane(lanes, [&](uint32_t lane) { members |= get<LaneMask>(op.rows[0], lane); });
+  return (members & alive_ & ~lanes) == 0;
+}
+
+// Lanes meet when they wait with the same mask, even at different instructions.
+void Warp::release_synced() {
+  std::array<LaneMask, kLanes> members{};
+  for_each_lane(at_sync_, [&](uint32_t lane) {
+    members[lane] = get<LaneMask>(kernel_.ops[parked_pc_[lane]].rows[0], lane);
+  });
+  LaneMask released = 0;
+  for (LaneMask left = at_sync_; left != 0;) {
+    const LaneMask wanted = members[std::countr_zero(left)];
+    LaneMask party = 0;
+    for_each_lane(left,
+                  [&](uint32_t lane) { party |= members[lane] == wanted ? lane_bit(lane) : 0; });
+    released |= (wanted & alive_ & ~party) == 0 ? party : 0;
+    left &= ~party;
+  }
+  at_sync_ &= ~released;
+  resume(released);
+}
+
+// Runs until the group ends, waits, splits or meets another.
+void Warp::run_group(Group group) {
+  const Op* const ops = kernel_.ops.data();
+  const uint32_t next_group =
+      ready_.empty() ? std::numeric_limits<uint32_t>::max() : ready_.back().pc;
+  auto [pc, lanes] = group;
+  while (pc < next_group) {
+    const Op& op = ops[pc];
+    if (op.flow == Flow::kNext) [[likely]] {
+      op.run(*this, op, lanes);
+      ++pc;
+      continue;
+    }
+    if (op.flow == Flow::kExit) {
+      async_copies_.commit(lanes);
+      async_copies_.wait(lanes, 0);
+      alive_ &= ~lanes;
+      release_synced();
+      return;
+    }
+    if (op.flow == Flow::kBarrier || op.flow == Flow::kArrive) {
+      park({pc, lanes});
+      at_barrier_ |= lanes;
+      return;
+    }
+    if (op.flow == Flow::kWarpSync) {
+      if (members_present(op, lanes)) {
+        ++pc;
+        continue;
+      }
+      park({pc, lanes});
+      at_sync_ |= lanes;
+      release_synced();
+      return;
+    }
+    LaneMask taken = lanes;
+    if (op.flow != Flow::kJump) {
+      taken &= op.flow == Flow::kJumpIf ? where_true(op.rows[0]) : ~where_true(op.rows[0]);
+    }
+    if (taken == 0) {
+      ++pc;
+      continue;
+    }
+    const bool backward = op.mode <= pc;
+    const bool polled = backward && std::exchange(polling_, false);
+    budget_ -= polled ? kPollingJumpCost : static_cast<int>(backward);
+    if (taken == lanes && budget_ > 0) {
+      pc = op.mode;
+      continue;
+    }
+    if (taken != lanes) {
+      make_ready({pc + 1, lanes & ~taken});
+    }
+    if (polled && budget_ <= 0) {
+      set_aside_.push_back({op.mode, taken});  // It may be waiting for a lane of this very warp.
+    } else {
+      make_ready({op.mode, taken});
+    }
+    return;
+  }
+  make_ready({pc, lanes});
+}
+
+std::optional<Arrival> Warp::run() {
+  budget_ = kSlice;
+  while (!ready_.empty() && budget_ > 0) {
+    const Group group = ready_.back();
+    ready_.pop_back();
+    run_group(group);
+  }
+  if (ready_.empty()) {
+    for (const Group group : set_aside_) {
+      make_ready(group);
+    }
+    set_aside_.clear();
+  }
+  if (alive_ == 0 || at_barrier_ != alive_) {
+    return std::nullopt;
+  }
+  return arrival();
+}
+
+Arrival Warp::arrival() {
+  const uint32_t first = std::countr_zero(alive_);
+  const Op& first_op = kernel_.ops[parked_pc_[first]];
+  Arrival arrival{.op = &first_op,
+                  .thread = first_thread_ + first,
+                  .barrier = get<uint32_t>(first_op.rows[0], first),
+                  .expected_threads = get<uint32_t>(first_op.rows[1], first)};
+  for_each_lane(alive_, [&](uint32_t lane) {
+    const Op& op = kernel_.ops[parked_pc_[lane]];
+    if (get<uint32_t>(op.rows[0], lane) != arrival.barrier) {
+      throw fault(op, lane_bit(lane),
+                  "the threads of one warp wait at barriers with different numbers");
+    }
+    arrival.true_votes += get<uint32_t>(op.rows[2], lane);
+  });
+  arrival.false_votes = std::popcount(alive_) - arrival.true_votes;
+  return arrival;
+}
+
+void Warp::leave_barrier(uint32_t true_votes, uint32_t false_votes) {
+  broadcast(kTrueVotesRow, true_votes);
+  broadcast(kFalseVotesRow, false_votes);
+  resume(std::exchange(at_barrier_, 0));
+}
+
+Fault Warp::deadlock() const {
+  const LaneMask lanes = at_sync_ != 0 ? at_sync_ : at_barrier_;
+  return fault(kernel_.ops[parked_pc_[std::countr_zero(lanes)]], lanes,
+               fmt::format("deadlock: the thread waits for {} that will never arrive",
+                           at_sync_ != 0 ? "lanes of its warp" : "threads of its block"));
+}
+
+}  // namespace kiln::emulator

@@ -1,0 +1,22 @@
+// Reads the operands of instructions and the values of initialisers.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "jit/emulator/ptx/lexer.h"
+
+namespace kiln::emulator {
+
+// A name with an optional offset, or a number.
+Operand parse_term(Lexer& lexer);
+
+// Terms between commas, up to and including `close`.
+std::vector<Operand> parse_terms(Lexer& lexer, std::string_view close);
+
+Operand parse_operand(Lexer& lexer);
+
+// What follows the '=' of a declaration, flattened.
+std::vector<Operand> parse_initialiser(Lexer& lexer);
+
+}  // namespace kiln::emulator
