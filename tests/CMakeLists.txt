@@ -16,6 +16,7 @@ function(kiln_test name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(client)
 if(KILN_BUILD_SERVER)
   add_subdirectory(jit)
 endif()

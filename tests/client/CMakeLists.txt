@@ -1,0 +1,25 @@
+# The fixtures are compiled in, so that the tests also run where there is no source tree.
+file(GLOB fixtures CONFIGURE_DEPENDS fixtures/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${fixtures})
+set(rows "")
+foreach(path IN LISTS fixtures)
+  cmake_path(GET path FILENAME name)
+  file(READ ${path} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  string(APPEND rows "{\"${name}\", \"${escaped}\"s},\n")
+endforeach()
+file(CONFIGURE OUTPUT fixtures.inc CONTENT "@rows@" @ONLY)
+
+kiln_library(kiln_client_test_support support.cpp)
+target_include_directories(kiln_client_test_support PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(kiln_client_test_support PUBLIC kiln_cli GTest::gmock)
+
+kiln_test(client_test
+  SOURCES arguments_test.cpp connection_test.cpp tensor_file_test.cpp
+  LIBRARIES kiln_client_test_support rapidcheck)
+
+if(TARGET kiln-server)
+  kiln_test(cli_test SOURCES cli_test.cpp process.cpp
+    LIBRARIES kiln_client_test_support nlohmann_json::nlohmann_json)
+  add_dependencies(cli_test kiln kiln-server)
+endif()
