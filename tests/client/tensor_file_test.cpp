@@ -204,7 +204,7 @@ TEST_F(TensorFile, AFailedWriteIsReportedAndLosesNothing) {
 template <typename Property>
 void expect_holds(Property property) {
   const auto result = rc::detail::checkTestable(
-      property, {}, rc::detail::TestParams{.seed = 1, .maxSuccess = 2000});
+      property, rc::detail::TestMetadata(), rc::detail::TestParams{.seed = 1, .maxSuccess = 2000});
   std::ostringstream text;
   rc::detail::printResultMessage(result, text);
   EXPECT_TRUE(result.template is<rc::detail::SuccessResult>()) << text.str();
@@ -255,7 +255,9 @@ TEST(HeaderProperty, ADamagedSafetensorsHeaderNeverPointsOutsideTheFile) {
       for (const auto& [key, entry] :
            parse_safetensors_header(bytes_of(mutated(sound)), sound.size())) {
         RC_ASSERT(entry.offset <= sound.size() && entry.size <= sound.size() - entry.offset);
-        RC_ASSERT(!entry.dtype || byte_count(*entry.dtype, entry.shape) == entry.size);
+        if (entry.dtype) {
+          RC_ASSERT(byte_count(*entry.dtype, entry.shape) == entry.size);
+        }
       }
     } catch (const Error& error) {
       RC_ASSERT(error.code() == Code::kInvalidArgument);
