@@ -57,6 +57,12 @@ class Pool {
     return loan;
   }
 
+  // Destroys the items that are not on loan.
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    idle_.clear();
+  }
+
  private:
   void give_back(std::unique_ptr<Item> item) {
     const std::lock_guard lock(mutex_);

@@ -1,0 +1,46 @@
+// A Device in this process, on CUDA or on the emulator.
+#pragma once
+
+#include <mutex>
+
+#include "jit/core/pool.h"
+#include "jit/device/lane.h"
+
+namespace kiln {
+
+// Its buffers must not outlive it.
+class LocalDevice final : public Device {
+ public:
+  // `module_bytes` bounds the code that stays loaded.
+  LocalDevice(std::unique_ptr<Backend> backend, uint64_t module_bytes);
+
+  const DeviceFacts& facts() const override { return backend_->facts(); }
+  BufferPtr allocate(uint64_t bytes, const Cancellation& cancellation) override;
+  void write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
+             const Cancellation& cancellation) override;
+  void read(std::span<std::byte> to, const Buffer& from, uint64_t offset,
+            const Cancellation& cancellation) override;
+  std::vector<double> run(const Execution& execution, const Cancellation& cancellation) override;
+  DeviceUsage usage() override;
+
+  // Null if the image is not loaded and has come without its code.
+  LoadedImagePtr load(const Image& image);
+  // As run(), with `images` in place of the execution's.
+  std::vector<double> run_loaded(const Execution& execution,
+                                 const std::vector<LoadedImagePtr>& images,
+                                 const Cancellation& cancellation);
+
+  Backend& backend() { return *backend_; }
+
+ private:
+  class LocalBuffer;
+
+  std::unique_ptr<Backend> backend_;
+  LruCache<const LoadedImage> modules_;
+  Pool<Lane> lanes_;
+  // Buffers come and go on a stream of their own, so that freeing one never waits for a kernel.
+  std::mutex memory_mutex_;
+  std::unique_ptr<Stream> memory_stream_;
+};
+
+}  // namespace kiln
