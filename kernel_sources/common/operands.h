@@ -1,0 +1,20 @@
+// The rules that ops share for the types of their inputs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "jit/core/program.h"
+
+namespace kiln {
+
+BufferRef add_input(Plan& plan, const Call& call, const std::string& name);
+
+// The float type of a result computed from these inputs, by PyTorch's rule: integers never widen a
+// float, and nor does a 0-d tensor widen one with axes. At least one must be a float.
+DType result_type(const Call& call, const std::vector<std::string>& inputs);
+
+// `value` as a constant of the type that arithmetic on `dtype` is done in.
+std::string real_literal(double value, DType dtype);
+
+}  // namespace kiln
