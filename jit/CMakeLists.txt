@@ -1,6 +1,7 @@
 add_subdirectory(core)
 add_subdirectory(process)
 add_subdirectory(compile)
+add_subdirectory(emulator)
 add_subdirectory(store)
 add_subdirectory(cuda)
 add_subdirectory(device)
