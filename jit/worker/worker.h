@@ -1,0 +1,41 @@
+// The worker's side of the protocol: carries out the server's requests on a LocalDevice.
+#pragma once
+
+#include <unordered_map>
+
+#include "jit/device/local_device.h"
+#include "jit/process/channel.h"
+#include "jit/worker/worker_protocol.h"
+
+namespace kiln {
+
+class Worker {
+ public:
+  explicit Worker(LocalDevice& device) : device_(device) {}
+
+  // Answers requests until the channel ends. Each channel has a thread of its own; `staging` is
+  // null for the first.
+  void serve(Channel& channel, Staging* staging);
+
+ private:
+  struct Exchange {
+    std::span<std::byte> staging;
+    Cancellation cancellation;
+    WorkerReply reply;
+  };
+
+  void handle(const PingRequest& request, Exchange& exchange);
+  void handle(const UsageRequest& request, Exchange& exchange);
+  void handle(const AllocateRequest& request, Exchange& exchange);
+  void handle(const ReleaseRequest& request, Exchange& exchange);
+  void handle(const TransferRequest& request, Exchange& exchange);
+  void handle(const ExecuteRequest& request, Exchange& exchange);
+  BufferPtr find(BufferId id);
+
+  LocalDevice& device_;
+  std::mutex mutex_;
+  std::unordered_map<BufferId, BufferPtr> buffers_;
+  std::atomic<Clock::time_point> last_work_{Clock::now()};
+};
+
+}  // namespace kiln

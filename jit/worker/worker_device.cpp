@@ -1,0 +1,139 @@
+#include "jit/worker/worker_device.h"
+
+#include <algorithm>
+
+#include "jit/worker/worker_link.h"
+
+namespace kiln {
+
+class WorkerDevice::RemoteBuffer final : public Buffer {
+ public:
+  RemoteBuffer(const std::shared_ptr<WorkerLink>& owner, BufferId number, uint64_t bytes)
+      : Buffer(bytes), link(owner), id(number) {}
+
+  ~RemoteBuffer() override {
+    try {
+      if (const auto owner = link.lock()) {
+        owner->exchange_control(ReleaseRequest{id});
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it died with its worker.
+    }
+  }
+
+  std::weak_ptr<WorkerLink> link;
+  BufferId id;
+};
+
+WorkerDevice::WorkerDevice(Spawner& spawner, const WorkerOptions& options,
+                           const Cancellation& cancellation)
+    : link_(std::make_shared<WorkerLink>(spawner, options, cancellation)) {}
+
+const DeviceFacts& WorkerDevice::facts() const { return link_->hello().facts; }
+const std::string& WorkerDevice::note() const { return link_->hello().note; }
+ChildProcess& WorkerDevice::process() const { return link_->process(); }
+DeviceUsage WorkerDevice::usage() { return link_->exchange_control(UsageRequest{}).usage; }
+void WorkerDevice::ping() { link_->exchange_control(PingRequest{}); }
+
+bool WorkerDevice::died_within(std::chrono::milliseconds timeout) const {
+  return process().channel().wait_closed(timeout);
+}
+
+BufferId WorkerDevice::id_of(const Buffer& buffer) const {
+  const auto& remote = dynamic_cast<const RemoteBuffer&>(buffer);
+  if (remote.link.lock() != link_) {
+    throw error(Code::kFailedPrecondition, Reason::kWorkerDied,
+                "a tensor was lost with the worker process that held it");
+  }
+  return remote.id;
+}
+
+BufferPtr WorkerDevice::allocate(uint64_t bytes, const Cancellation& cancellation) {
+  auto buffer = std::make_shared<RemoteBuffer>(link_, ++last_id_, bytes);
+  link_->exchange(*link_->borrow_line(cancellation), AllocateRequest{buffer->id, bytes},
+                  cancellation);
+  return buffer;
+}
+
+void WorkerDevice::write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
+                         const Cancellation& cancellation) {
+  for (uint64_t done = 0; done < from.size(); done += Staging::kBytes) {
+    const auto chunk = from.subspan(done, std::min(Staging::kBytes, from.size() - done));
+    const auto line = link_->borrow_line(cancellation);
+    std::ranges::copy(chunk, line->staging->bytes.begin());
+    link_->exchange(*line, TransferRequest{id_of(to), offset + done, chunk.size(), true},
+                    cancellation);
+  }
+}
+
+void WorkerDevice::read(std::span<std::byte> to, const Buffer& from, uint64_t offset,
+                        const Cancellation& cancellation) {
+  for (uint64_t done = 0; done < to.size(); done += Staging::kBytes) {
+    const auto chunk = to.subspan(done, std::min(Staging::kBytes, to.size() - done));
+    const auto line = link_->borrow_line(cancellation);
+    link_->exchange(*line, TransferRequest{id_of(from), offset + done, chunk.size(), false},
+                    cancellation);
+    std::copy_n(line->staging->bytes.begin(), chunk.size(), chunk.begin());
+  }
+}
+
+// Tensors that fit in the staging memory travel with the request, so a small call is one round
+// trip. The others are moved in chunks, before and after it.
+std::vector<double> WorkerDevice::run(const Execution& execution,
+                                      const Cancellation& cancellation) {
+  WorkerRequest message = ExecuteRequest{.plan = {.buffers = execution.plan.buffers,
+                                                  .steps = execution.plan.steps,
+                                                  .checks = execution.plan.checks},
+                                         .timing = execution.timing};
+  auto& request = std::get<ExecuteRequest>(message);
+  std::vector<Binding> bindings = execution.bindings;
+  uint64_t staged_bytes = 0;
+  for (Binding& binding : bindings) {
+    StagedBinding& staged = request.bindings.emplace_back();
+    const uint64_t bytes = std::max(binding.source.size(), binding.sink.size());
+    if (staged_bytes + bytes <= Staging::kBytes) {
+      staged = {0, staged_bytes, !binding.source.empty(), !binding.sink.empty()};
+      staged_bytes = round_up(staged_bytes + bytes, 256);
+    } else {
+      binding.resident = binding.resident ? binding.resident : allocate(bytes, cancellation);
+      write(*binding.resident, 0, binding.source, cancellation);
+    }
+    staged.buffer = binding.resident ? id_of(*binding.resident) : 0;
+  }
+  for (const ImagePtr& image : execution.images) {
+    request.images.push_back({.key = image->key});
+  }
+
+  WorkerReply reply;
+  {
+    const auto line = link_->borrow_line(cancellation);
+    const auto place = [&](size_t i) {
+      return line->staging->bytes.begin() + request.bindings[i].offset;
+    };
+    for (size_t i = 0; i < bindings.size(); ++i) {
+      if (request.bindings[i].copy_in) {
+        std::ranges::copy(bindings[i].source, place(i));
+      }
+    }
+    reply = link_->exchange(*line, message, cancellation);
+    if (reply.needs_code) {
+      for (size_t i = 0; i < request.images.size(); ++i) {
+        request.images[i].code = execution.images[i]->code;
+        request.images[i].kernels = execution.images[i]->kernels;
+      }
+      reply = link_->exchange(*line, message, cancellation);
+    }
+    for (size_t i = 0; i < bindings.size(); ++i) {
+      if (request.bindings[i].copy_out) {
+        std::copy_n(place(i), bindings[i].sink.size(), bindings[i].sink.begin());
+      }
+    }
+  }
+  for (size_t i = 0; i < bindings.size(); ++i) {
+    if (!request.bindings[i].copy_out && !bindings[i].sink.empty()) {
+      read(bindings[i].sink, *bindings[i].resident, 0, cancellation);
+    }
+  }
+  return std::move(reply.times_us);
+}
+
+}  // namespace kiln

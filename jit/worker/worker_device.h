@@ -1,0 +1,44 @@
+// A Device in a child process. A fault or a hang there costs that process, never the server.
+#pragma once
+
+#include <atomic>
+
+#include "jit/device/device.h"
+#include "jit/process/child_process.h"
+#include "jit/worker/worker_options.h"
+
+namespace kiln {
+
+class WorkerLink;
+
+// It stands for one process: once that is dead, every call fails with Reason::kWorkerDied.
+class WorkerDevice final : public Device {
+ public:
+  WorkerDevice(Spawner& spawner, const WorkerOptions& options, const Cancellation& cancellation);
+
+  const DeviceFacts& facts() const override;
+  BufferPtr allocate(uint64_t bytes, const Cancellation& cancellation) override;
+  void write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
+             const Cancellation& cancellation) override;
+  void read(std::span<std::byte> to, const Buffer& from, uint64_t offset,
+            const Cancellation& cancellation) override;
+  std::vector<double> run(const Execution& execution, const Cancellation& cancellation) override;
+  DeviceUsage usage() override;
+
+  // Throws if the worker does not answer.
+  void ping();
+  bool died_within(std::chrono::milliseconds timeout) const;
+  ChildProcess& process() const;
+  // Why the device is the emulator, if it was not asked for.
+  const std::string& note() const;
+
+ private:
+  class RemoteBuffer;
+
+  uint64_t id_of(const Buffer& buffer) const;
+
+  std::shared_ptr<WorkerLink> link_;
+  std::atomic<uint64_t> last_id_ = 0;
+};
+
+}  // namespace kiln

@@ -1,0 +1,52 @@
+// The server's end of one worker process: its channels, its shared memory, and its death.
+#pragma once
+
+#include <mutex>
+
+#include "jit/core/pool.h"
+#include "jit/process/child_process.h"
+#include "jit/process/shared_memory.h"
+#include "jit/worker/worker_options.h"
+#include "jit/worker/worker_protocol.h"
+
+namespace kiln {
+
+class WorkerLink {
+ public:
+  // A data channel. There are several, so that copies and kernels of different calls overlap.
+  struct Line {
+    Channel channel;
+    Staging* staging = nullptr;
+  };
+
+  // Returns once the worker has opened its device.
+  WorkerLink(Spawner& spawner, const WorkerOptions& options, const Cancellation& cancellation);
+  ~WorkerLink();
+
+  Pool<Line>::Loan borrow_line(const Cancellation& cancellation) {
+    return lines_.borrow(cancellation);
+  }
+
+  // Both throw the request's failure, or UNAVAILABLE with Reason::kWorkerDied.
+  WorkerReply exchange(Line& line, const WorkerRequest& request, const Cancellation& cancellation);
+  WorkerReply exchange_control(const WorkerRequest& request);
+
+  const WorkerHello& hello() const { return hello_; }
+  ChildProcess& process() const { return *process_; }
+
+ private:
+  std::string await(Channel& channel, Staging* staging, const Cancellation& cancellation);
+  WorkerReply checked(std::string bytes);
+  [[noreturn]] void report_death();
+
+  std::chrono::milliseconds patience_;
+  SharedMemory shared_;
+  std::vector<std::unique_ptr<Line>> unused_lines_;
+  std::mutex unused_mutex_;
+  Pool<Line> lines_;
+  std::unique_ptr<ChildProcess> process_;
+  std::mutex control_mutex_;
+  WorkerHello hello_;
+};
+
+}  // namespace kiln

@@ -1,0 +1,80 @@
+// kiln-worker: holds one device for the server, until the server hangs up.
+
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "jit/core/attribute.h"
+#include "jit/cuda/cuda_backend.h"
+#include "jit/emulator/emulator_backend.h"
+#include "jit/process/child_process.h"
+#include "jit/process/shared_memory.h"
+#include "jit/worker/worker.h"
+
+namespace kiln {
+namespace {
+
+std::unique_ptr<Backend> open_backend(const std::string& device, std::string& note) {
+  if (device == "cpu") {
+    return make_emulator_backend();
+  }
+  // Loaded lazily, a kernel would load inside the events that time its first launch.
+  setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+  if (device != "auto") {
+    return make_cuda_backend(
+        static_cast<int>(parse_number<int64_t>(device.substr(device.find(':') + 1)).value()));
+  }
+  try {
+    return make_cuda_backend(0);
+  } catch (const Error& failure) {
+    // A GPU that is there but does not work is worth an error, not a silent thousandfold slowdown.
+    if (failure.detail().reason != Reason::kNoDevice) {
+      throw error(failure.code(), "{}; to use the emulator, pass --device cpu", failure.what());
+    }
+    note = fmt::format("kernels run on the emulator: {}", failure.what());
+    return make_emulator_backend();
+  }
+}
+
+void serve(Channel& control) {
+  auto first = control.receive();
+  if (!first) {
+    return;
+  }
+  const auto setup = decode<WorkerSetup>(std::move(first->bytes));
+  const SharedMemory shared(std::move(first->descriptors.at(0)));
+  WorkerHello hello;
+  std::optional<LocalDevice> device;
+  try {
+    device.emplace(open_backend(setup.device, hello.note), setup.module_bytes);
+  } catch (const std::exception&) {
+    control.send(encode(WorkerHello{.failure = Failure::of(current_error())}));
+    return;
+  }
+  const auto pin = device->backend().pin(shared.bytes());
+  hello.facts = device->facts();
+
+  Worker worker(*device);
+  std::vector<std::jthread> threads;
+  auto* staging = reinterpret_cast<Staging*>(shared.bytes().data());
+  for (FileDescriptor& socket : std::span(first->descriptors).subspan(1)) {
+    threads.emplace_back([&worker, channel = Channel(std::move(socket)),
+                          slice = staging++]() mutable { worker.serve(channel, slice); });
+  }
+  control.send(encode(hello));
+  worker.serve(control, nullptr);
+}
+
+}  // namespace
+}  // namespace kiln
+
+int main() {
+  try {
+    kiln::Channel channel = kiln::attach_to_parent();
+    kiln::serve(channel);
+    return 0;
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "kiln-worker: %s\n", failure.what());
+    return 1;
+  }
+}

@@ -1,0 +1,17 @@
+// How to start a worker process.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace kiln {
+
+struct WorkerOptions {
+  std::string device = "auto";  // or "cpu", or "cuda:N"
+  uint64_t module_bytes = uint64_t{128} << 20;
+  // A worker that takes longer to answer a ping, or to stop when told to, is killed.
+  std::chrono::milliseconds patience = std::chrono::seconds(60);
+};
+
+}  // namespace kiln

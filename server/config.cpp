@@ -1,0 +1,114 @@
+#include "server/config.h"
+
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <thread>
+
+#include "jit/core/attribute.h"
+#include "jit/core/error.h"
+
+namespace kiln {
+namespace {
+
+std::filesystem::path default_cache_directory() {
+  for (const auto& [variable, below] :
+       {std::pair{"XDG_CACHE_HOME", "kiln"}, {"HOME", ".cache/kiln"}}) {
+    if (const char* value = std::getenv(variable); value != nullptr && value[0] == '/') {
+      return std::filesystem::path(value) / below;
+    }
+  }
+  // Not a shared folder such as /tmp, where another user could plant images.
+  return ".kiln-cache";
+}
+
+std::string checked_device(const std::string& device) {
+  if (device == "cuda") {
+    return "cuda:0";
+  }
+  if (device == "auto" || device == "cpu" ||
+      (device.starts_with("cuda:") &&
+       parse_number<uint64_t>(device.substr(5)).value_or(999) < 999)) {
+    return device;
+  }
+  throw unknown_name("there is no device", device, {"auto", "cpu", "cuda:N"});
+}
+
+void add_size(CLI::App& app, const std::string& flag, uint64_t& bytes, const std::string& help) {
+  app.add_option(flag, bytes, fmt::format("{} [{} MiB]", help, (bytes + 1) >> 20))
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+}
+
+void add_time(CLI::App& app, const std::string& flag, std::chrono::milliseconds& time,
+              const std::string& help) {
+  const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  app.add_option_function<double>(
+         flag,
+         [&time](double seconds) { time = std::chrono::milliseconds(std::lround(1e3 * seconds)); },
+         fmt::format("{} [{} s]", help, time.count() / 1000))
+      ->transform(CLI::AsNumberWithUnit(units).description(""))
+      ->check(CLI::Range(0.0, 1e6).description(""))
+      ->type_name("TIME");
+}
+
+void add_options(CLI::App& app, ServerConfig& config) {
+  app.add_option("--listen", config.listen, "HOST:PORT or unix:PATH; port 0 picks a free one")
+      ->capture_default_str();
+  app.add_option("--device", config.worker.device, "auto, cpu (the emulator) or cuda:N")
+      ->envname("KILN_DEVICE")
+      ->capture_default_str();
+  app.add_option("--cache-dir", config.store.directory, "Where compiled images are kept")
+      ->envname("KILN_CACHE_DIR")
+      ->capture_default_str();
+  app.add_option("--nvrtc", config.nvrtc, "The NVRTC library, or a folder that has it")
+      ->envname("KILN_NVRTC");
+  app.add_option("--log-level", config.log_level, "What to log on standard error [info]")
+      ->check(CLI::IsMember({"debug", "info", "warn", "error", "off"}));
+  add_size(app, "--memory-cache", config.store.memory_bytes, "Images kept in memory");
+  add_size(app, "--disk-cache", config.store.disk_bytes, "Images kept on disk");
+  add_size(app, "--module-cache", config.worker.module_bytes, "Code kept loaded on each device");
+  add_size(app, "--max-message", config.max_message_bytes, "The largest request or response");
+  add_size(app, "--max-source", config.max_source_bytes, "The largest source, with its headers");
+  app.add_option("--compilers", config.compilers.processes, "Compiles that may run at once")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->capture_default_str();
+  add_time(app, "--compile-time", config.compilers.time, "The longest compile");
+  add_size(app, "--compile-memory", config.compilers.memory_bytes, "A compiler's address space");
+  add_time(app, "--worker-patience", config.worker.patience, "How long a worker may be silent");
+  add_time(app, "--drain-time", config.drain_time, "How long calls may go on after SIGTERM");
+  app.add_flag("--allow-insecure-listen", config.allow_insecure_listen,
+               "Listen beyond loopback, letting anyone who can connect run code here");
+  app.add_flag("--allow-unconfined-source", config.allow_unconfined_source,
+               "Compile clients' source without Landlock, letting it read this machine's files");
+  app.add_option("--private", config.private_descriptor)->group("");
+  app.set_version_flag("--version", "kiln-server " KILN_VERSION);
+}
+
+}  // namespace
+
+bool read_config(int argc, char** argv, ServerConfig& config) {
+  config.store.directory = default_cache_directory();
+  config.compilers.processes = std::clamp(std::thread::hardware_concurrency(), 1U, 32U);
+  CLI::App app("Compiles, caches and runs CUDA kernels behind gRPC.", "kiln-server");
+  add_options(app, config);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& done) {
+    app.exit(done);
+    return false;
+  } catch (const CLI::ParseError& failure) {
+    throw bad_argument("", "{}; see kiln serve --help", failure.what());
+  }
+  config.worker.device = checked_device(config.worker.device);
+  config.store.directory = std::filesystem::absolute(config.store.directory / "").parent_path();
+  config.store.lock_patience = config.compilers.time;
+  config.max_message_bytes = std::min(config.max_message_bytes, ServerConfig().max_message_bytes);
+  if (config.log_level.empty()) {
+    config.log_level = config.private_descriptor >= 0 ? "off" : "info";
+  }
+  return true;
+}
+
+}  // namespace kiln

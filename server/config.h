@@ -1,0 +1,33 @@
+// The server's settings, read once from its command line and environment.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <limits>
+#include <string>
+
+#include "jit/compile/compiler_pool.h"
+#include "jit/store/store.h"
+#include "jit/worker/worker_options.h"
+
+namespace kiln {
+
+struct ServerConfig {
+  std::string listen = "127.0.0.1:7878";
+  bool allow_insecure_listen = false;
+  bool allow_unconfined_source = false;
+  int private_descriptor = -1;  // set when a client has started this server for itself
+  std::string log_level;
+  std::filesystem::path nvrtc;
+  uint64_t max_message_bytes = std::numeric_limits<int32_t>::max();
+  uint64_t max_source_bytes = uint64_t{8} << 20;
+  std::chrono::milliseconds drain_time = std::chrono::seconds(30);
+  WorkerOptions worker;
+  CompilerLimits compilers;
+  StoreOptions store;
+};
+
+// False if there is nothing left to do, as after --help. Bad usage is INVALID_ARGUMENT.
+bool read_config(int argc, char** argv, ServerConfig& config);
+
+}  // namespace kiln

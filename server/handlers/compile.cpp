@@ -1,0 +1,99 @@
+// Compile.
+
+#include "jit/compile/specialise.h"
+#include "server/handlers/handlers.h"
+#include "server/wire/requests.h"
+#include "server/wire/utf8.h"
+
+namespace kiln {
+namespace {
+
+// What to plan for when there is no such GPU at hand: an H100, but for its architecture.
+DeviceFacts imagined_gpu(const std::string& arch) {
+  const std::string_view number = std::string_view(arch).substr(arch.find('_') + 1);
+  return {.compute_capability = static_cast<int>(
+              parse_number<int64_t>(number.substr(0, number.find_first_of("af"))).value()),
+          .sm_count = 132,
+          .max_shared_bytes = 227 << 10};
+}
+
+std::vector<Specialisation> specialisations_of(const Engine& engine,
+                                               const v1::CompileRequest& message,
+                                               const DeviceFacts& device) {
+  if (message.has_call()) {
+    const Request request = read_request(message.call(), engine.registry);
+    return request.program->plan(request.call, device).specialisations;
+  }
+  if (!message.has_source()) {
+    throw bad_argument("source", "there is nothing to compile; give a source or a call");
+  }
+  if (!engine.compilers.confined() && !engine.config.allow_unconfined_source) {
+    throw error(Code::kFailedPrecondition,
+                "the server's Linux has no Landlock, so source could read its files; its operator "
+                "can accept that with --allow-unconfined-source");
+  }
+  return {read_source(message.source(), engine.config.max_source_bytes)};
+}
+
+void write_image(const Fetched& fetched, const v1::CompileRequest& wanted,
+                 v1::CompiledImage& message) {
+  const Image& image = *fetched.image;
+  message.set_key(image.key.hex());
+  message.set_cache(static_cast<v1::CacheSource>(fetched.source));
+  message.set_compile_ms(fetched.compile_ms);
+  message.set_log(valid_utf8(image.log));
+  for (const ImageKernel& kernel : image.kernels) {
+    v1::KernelResources& resources = *message.add_kernels();
+    resources.set_name(valid_utf8(kernel.name));
+    resources.set_lowered_name(valid_utf8(kernel.symbol));
+    resources.set_registers(kernel.registers);
+    resources.set_shared_bytes(kernel.shared_bytes);
+    resources.set_stack_bytes(kernel.stack_bytes);
+    resources.set_spill_bytes(kernel.spill_bytes);
+  }
+  if (wanted.want_source()) {
+    message.set_source(image.source);
+  }
+  if (wanted.want_ptx()) {
+    message.set_ptx(image.ptx.empty() ? image.code : image.ptx);
+  }
+  if (wanted.want_cubin()) {
+    message.set_cubin(image.code);
+  }
+}
+
+}  // namespace
+
+void handle(Engine& engine, const RequestContext& context, const v1::CompileRequest& message,
+            v1::CompileResponse& response) {
+  const DeviceFacts& own = engine.devices.choose({}).facts();
+  const std::string default_arch = own.emulated ? "sm_90" : own.arch();
+  const std::string arch = message.arch().empty() ? default_arch : message.arch();
+  check_arch_name(arch);
+  if (message.want_cubin() && !arch.starts_with("sm_")) {
+    throw bad_argument("arch", "{} gives PTX alone; for a cubin, ask for an sm_ arch", arch);
+  }
+  response.set_arch(arch);
+  try {
+    for (const Specialisation& specialisation :
+         specialisations_of(engine, message, arch == own.arch() ? own : imagined_gpu(arch))) {
+      const Fetched fetched = engine.jit.fetch(specialisation, arch, context.cancellation);
+      v1::CompiledImage& image = *response.add_images();
+      image.set_name(specialisation.source->name());
+      write_image(fetched, message, image);
+      context.log.info("{} for {}: compile {:.1f} ms", image.name(), arch, fetched.compile_ms);
+      if (fetched.disk_trouble) {
+        context.log.warn("{}", *fetched.disk_trouble);
+      }
+    }
+    response.set_ok(true);
+  } catch (const Error& failure) {
+    if (failure.detail().reason != Reason::kCompileFailed) {
+      throw;
+    }
+    response.set_error_log(valid_utf8(failure.what()));
+    context.log.info("{} does not compile", failure.detail().subject);
+  }
+}
+
+}  // namespace kiln

@@ -1,0 +1,29 @@
+// What each RPC does, free of gRPC. A handler reports failure by throwing Error.
+#pragma once
+
+#include "kiln/v1/kiln.pb.h"
+#include "server/engine.h"
+
+namespace kiln {
+
+#define KILN_UNARY_RPCS(X) \
+  X(ListOps)               \
+  X(DescribeOp)            \
+  X(Run)                   \
+  X(Bench)                 \
+  X(Compile)               \
+  X(GetServerInfo)         \
+  X(GetCacheStats)         \
+  X(PruneCache)            \
+  X(ClearCache)
+
+#define KILN_DECLARE(Rpc)                                                                     \
+  void handle(Engine& engine, const RequestContext& context, const v1::Rpc##Request& message, \
+              v1::Rpc##Response& response);
+KILN_UNARY_RPCS(KILN_DECLARE)
+#undef KILN_DECLARE
+
+// What an operator should know about how this server came up.
+std::vector<std::string> operator_notes(const Engine& engine);
+
+}  // namespace kiln

@@ -1,0 +1,129 @@
+// kiln-server: starts the engine, serves until told to stop, and drains.
+
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "server/handlers/handlers.h"
+#include "server/rpc_server.h"
+
+namespace kiln {
+namespace {
+
+// Before any thread starts, so that all of them inherit the mask.
+FileDescriptor catch_stop_signals(bool is_private) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is a full disk like any other.
+  std::signal(SIGCHLD, SIG_DFL);  // If a parent left it ignored, children could not be reaped.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  if (is_private) {
+    std::signal(SIGINT, SIG_IGN);  // Ctrl-C is for the client, which may want to go on.
+  } else {
+    sigaddset(&signals, SIGINT);
+  }
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return FileDescriptor(signalfd(-1, &signals, SFD_CLOEXEC));
+}
+
+// True for a signal; false if the private client has gone.
+bool wait_for_stop(const FileDescriptor& signals, int client) {
+  std::array<pollfd, 2> watched{{{signals.get(), POLLIN, 0}, {client, POLLRDHUP, 0}}};
+  TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), -1));
+  return watched[1].revents == 0;
+}
+
+void announce(int descriptor, const std::string& line) {
+  write_all(descriptor, std::as_bytes(std::span(line)));
+}
+
+// Passes the default device's state on to the health service, for as long as there is one.
+class HealthRelay {
+ public:
+  void report(bool healthy) {
+    const std::lock_guard lock(mutex_);
+    healthy_ = healthy;
+    if (server_ != nullptr) {
+      server_->set_healthy(healthy);
+    }
+  }
+
+  void attach(RpcServer* server) {
+    const std::lock_guard lock(mutex_);
+    server_ = server;
+    if (server_ != nullptr) {
+      server_->set_healthy(healthy_);
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  RpcServer* server_ = nullptr;
+  bool healthy_ = true;
+};
+
+void warm_a_compiler(const std::stop_token& stop, Engine& engine) {
+  try {
+    engine.compilers.warm_up(engine.devices.choose({}).facts().arch(),
+                             Cancellation([&] { return stop.stop_requested(); }));
+  } catch (const Error& failure) {
+    if (failure.code() != Code::kCancelled) {
+      engine.log.warn("the compiler does not work: {}", failure.what());
+    }
+  }
+}
+
+void serve(const ServerConfig& config) {
+  const bool is_private = config.private_descriptor >= 0;
+  const FileDescriptor signals = catch_stop_signals(is_private);
+  umask(S_IRWXG | S_IRWXO);  // The socket and the cache both let their users run code.
+  const ListenAddress address(config);
+  const Log log(config.log_level);
+  HealthRelay health;
+  Engine engine(config, log, [&](bool healthy) { health.report(healthy); });
+  engine.jit.identity();  // Throws now, not on the first call, if the headers are missing.
+  for (const std::string& note : operator_notes(engine)) {
+    log.warn("{}", note);
+  }
+
+  RpcServer server(engine, address);
+  health.attach(&server);
+  std::jthread warming;
+  if (is_private) {
+    // Most private servers make one call and find it cached, so they start no compiler unasked.
+    announce(config.private_descriptor, server.address() + "\n");
+  } else {
+    warming = std::jthread(warm_a_compiler, std::ref(engine));
+    announce(STDOUT_FILENO, "listening on " + server.address() + "\n");
+  }
+
+  const bool signalled = wait_for_stop(signals, config.private_descriptor);
+  log.info("draining");
+  health.attach(nullptr);
+  server.drain(signalled ? config.drain_time : std::chrono::milliseconds(0));
+  log.info("stopped");
+}
+
+}  // namespace
+}  // namespace kiln
+
+int main(int argc, char** argv) {
+  kiln::ServerConfig config;
+  try {
+    if (kiln::read_config(argc, argv, config)) {
+      kiln::serve(config);
+    }
+    return 0;
+  } catch (const std::exception&) {
+    const kiln::Error failure = kiln::current_error();
+    const bool is_private = config.private_descriptor >= 0;
+    kiln::announce(is_private ? config.private_descriptor : STDERR_FILENO,
+                   std::string(is_private ? "error: " : "kiln-server: ") + failure.what() + "\n");
+    return failure.code() == kiln::Code::kInvalidArgument ? 2 : 1;
+  }
+}

@@ -1,0 +1,29 @@
+// Serves the handlers over gRPC, with health and reflection.
+#pragma once
+
+#include <memory>
+
+#include "server/engine.h"
+#include "server/listen_address.h"
+
+namespace kiln {
+
+class RpcServer {
+ public:
+  // Returns once it is listening.
+  RpcServer(Engine& engine, const ListenAddress& address);
+  ~RpcServer();
+
+  const std::string& address() const { return address_; }
+  void set_healthy(bool healthy);
+
+  // Refuses new calls, gives those in progress `grace` to finish, and cancels the rest.
+  void drain(std::chrono::milliseconds grace);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+  std::string address_;
+};
+
+}  // namespace kiln
