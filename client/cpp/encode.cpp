@@ -18,7 +18,7 @@ constexpr int kMapValueField = 2;
 constexpr int64_t kLargestExactInteger = int64_t{1} << 53;
 
 // Protobuf would send anything else, and the server would drop the request without a reason.
-const std::string& utf8(const std::string& text) {
+std::string utf8(const std::string& text) {
   if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) {
     throw bad_input("'{}' is not valid UTF-8", text);
   }
