@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <climits>
 
-#include "client/cpp/address.h"
 #include "client/cpp/decode.h"
 #include "kiln/error.h"
 
@@ -91,26 +90,35 @@ Error explain(const grpc::Status& status, const std::string& address, std::strin
   return {code, text};
 }
 
-}  // namespace
-
-Channel::Channel(std::string address, const ConnectOptions& options)
-    : address_(std::move(address)) {
-  const Target target = parse_address(address_);
+std::shared_ptr<grpc::Channel> open_channel(const Target& target, const ConnectOptions& options) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kLargestMessage);
   arguments.SetMaxSendMessageSize(kLargestMessage);
   // Error messages travel in trailers, twice over, and may quote a compiler.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, 1 << 20);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, target.local ? 0 : 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  // A new Client must not inherit another's memory of the server being down.
+  // Without a service config, gRPC resends only what the server is known not to have seen.
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  // A new channel must not inherit another's memory of the server being down.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   // Despite its name, this is the time allowed for one attempt to connect.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
                    static_cast<int>(std::clamp(options.connect_timeout.count() * 1e3, 100.0, 1e9)));
-  channel_ = grpc::CreateCustomChannel(target.uri, grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(target.uri, grpc::InsecureChannelCredentials(), arguments);
+}
+
+}  // namespace
+
+Channel::Channel(std::string address, const ConnectOptions& options)
+    : address_(std::move(address)), target_(parse_address(address_)), options_(options) {}
+
+std::shared_ptr<grpc::Channel> Channel::usable_channel() const {
+  const std::lock_guard lock(mutex_);
+  // One that failed to connect would fail every call until its back-off ends, server or no server.
+  if (!channel_ || channel_->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    channel_ = open_channel(target_, options_);
+  }
+  return channel_;
 }
 
 void Channel::call(std::string_view method, const std::vector<WirePiece>& request,
@@ -128,7 +136,8 @@ void Channel::call(std::string_view method, const std::vector<WirePiece>& reques
   grpc::ByteBuffer received;
   grpc::Status status;
   const std::string path = fmt::format("/kiln.v1.Kiln/{}", method);
-  const auto rpc = grpc::GenericStub(channel_).PrepareUnaryCall(&context, path, sent, &queue);
+  const auto rpc =
+      grpc::GenericStub(usable_channel()).PrepareUnaryCall(&context, path, sent, &queue);
   rpc->StartCall();
   rpc->Finish(&received, &status, &status);
   void* tag = nullptr;

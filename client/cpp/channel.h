@@ -2,10 +2,12 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "client/cpp/address.h"
 #include "kiln/options.h"
 #include "kiln/tensor.h"
 
@@ -35,8 +37,13 @@ class Channel {
             google::protobuf::MessageLite& response, const CallOptions& limits) const;
 
  private:
+  std::shared_ptr<grpc::Channel> usable_channel() const;
+
   std::string address_;
-  std::shared_ptr<grpc::Channel> channel_;
+  Target target_;
+  ConnectOptions options_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<grpc::Channel> channel_;
 };
 
 }  // namespace kiln::client

@@ -9,8 +9,12 @@
 namespace kiln::client {
 
 struct Client::State {
+  State(const std::string& address, const ConnectOptions& options) : channel(address, options) {}
+  explicit State(const PrivateServerOptions& options)
+      : server(options), channel(server->address(), {.connect_timeout = options.start_timeout}) {}
+
   // Declared first to be destroyed last: a server waits for its connections to close.
-  std::unique_ptr<PrivateServer> server;
+  std::optional<PrivateServer> server;
   Channel channel;
 
   template <typename Response>
@@ -25,13 +29,11 @@ struct Client::State {
 Client::Client(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
 Client Client::connect(const std::string& address, const ConnectOptions& options) {
-  return Client(std::make_shared<State>(State{nullptr, Channel(address, options)}));
+  return Client(std::make_shared<State>(address, options));
 }
 
 Client Client::start_private(const PrivateServerOptions& options) {
-  auto server = std::make_unique<PrivateServer>(options);
-  Channel channel(server->address(), {.connect_timeout = options.start_timeout});
-  return Client(std::make_shared<State>(State{std::move(server), std::move(channel)}));
+  return Client(std::make_shared<State>(options));
 }
 
 const std::string& Client::address() const { return state_->channel.address(); }

@@ -67,8 +67,8 @@ class Cli : public testing::Test {
   }
 
   // Later commands use this server.
-  std::string serve() {
-    server_.emplace(folder_, Words{"serve", "--listen", "127.0.0.1:0"});
+  std::string serve(const std::string& listen = "127.0.0.1:0") {
+    server_.emplace(folder_, Words{"serve", "--listen", listen});
     EXPECT_TRUE(eventually([&] { return server_->out_so_far().ends_with('\n'); }));
     const std::string line = server_->out_so_far();
     const std::string address = line.substr(line.rfind(' ') + 1, line.size() - line.rfind(' ') - 2);
@@ -273,6 +273,15 @@ TEST_F(Cli, APrivateServerEndsWithAKilledClient) {
   command.signal(SIGKILL);
   EXPECT_EQ(command.wait().status, -SIGKILL);
   EXPECT_TRUE(eventually([&] { return has_ended(server); }));
+}
+
+TEST_F(Cli, TheLibraryFindsAServerThatStartsLateOrRestarts) {
+  const Client client = Client::connect("unix:" + folder_.path("socket"));
+  EXPECT_THAT([&] { client.server_info(); }, FailsWith(Code::kUnavailable));
+  for (int start = 0; start < 2; ++start) {
+    serve(client.address());
+    EXPECT_EQ(client.server_info().version, version());
+  }
 }
 
 TEST_F(Cli, TheLibraryServesManyThreadsAndReapsItsServer) {

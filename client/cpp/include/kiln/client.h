@@ -22,7 +22,7 @@ namespace kiln::client {
 class Client {
  public:
   // `address` is "HOST:PORT" or "unix:PATH". The first call makes the connection, and a later one
-  // remakes it if it was lost. Calls are never retried.
+  // remakes it if it was lost. No call is ever run twice.
   static Client connect(const std::string& address, const ConnectOptions& options = {});
 
   // Starts a kiln-server of its own, which ends with the last copy of the Client or with this
