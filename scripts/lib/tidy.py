@@ -47,9 +47,6 @@ def find_units(build: Path, sources: list[Path]) -> list[Unit]:
     units = [
         Unit(Path(entry["file"]).resolve(), shlex.split(entry["command"])) for entry in entries
     ]
-    if strays := set(sources) - {unit.source for unit in units}:
-        names = ", ".join(map(str, sorted(strays)))
-        sys.exit(f"kiln: clang-tidy needs a compile command; add to a CMake target: {names}")
     return [unit for unit in units if unit.source in sources]
 
 
@@ -129,7 +126,13 @@ def main() -> int:
     options = parser.parse_args()
     root, build = options.root.resolve(), options.build.resolve()
 
-    units = find_units(build, [source.resolve() for source in options.sources])
+    sources = [source.resolve() for source in options.sources]
+    units = find_units(build, sources)
+    strays = sorted(set(sources) - {unit.source for unit in units})
+    for stray in strays:
+        print(f"{stray}: error: in no CMake target, so there is no command to check it with")
+    if not units:
+        return 1
     keys = Keys(root, build, find_inputs(build, units, options.jobs))
     cache = open_cache()
     marks = [cache / keys.of(unit) for unit in units]
@@ -151,7 +154,7 @@ def main() -> int:
         f"clang-tidy: {count['passed']} found clean, {count['known']} known to be clean, "
         f"{count['failed']} with findings"
     )
-    return 1 if count["failed"] else 0
+    return 1 if strays or count["failed"] else 0
 
 
 if __name__ == "__main__":

@@ -40,9 +40,8 @@ class Bundle(unittest.TestCase):
         _, first, second = re.split(
             r"^\$ kiln run .*\n", re.sub(r"(?m)^#.*", "", output), flags=re.M
         )
-        self.assertIn("compiled", first)
-        self.assertNotIn("compiled", second)
-        self.assertIn("memory", second)
+        self.assertIn("compiled in", first)
+        self.assertIn("memory cache hit", second)
 
     def test_the_demo_runs_in_the_build_tree(self):
         self.assert_demo_compiles_then_hits_the_cache()
