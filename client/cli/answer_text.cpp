@@ -174,7 +174,9 @@ Printout show(const CompileAnswer& answer) {
     const CompiledImage& image = answer.result.images[i];
     report += fmt::format("{}{} for {}: {}\n", i == 0 ? "" : "\n", image.name, answer.result.arch,
                           origin_text(image.cache, image.compile_ms));
-    report += image.log.empty() ? "" : "\n" + with_newline(image.log);
+    if (const size_t last = image.log.find_last_not_of(" \n"); last != std::string::npos) {
+      report += "\n" + image.log.substr(0, last + 1) + "\n";
+    }
     Table table("  ", 1);
     table.add({"kernel", "registers", "shared", "stack", "spills"});
     for (const KernelResources& kernel : image.kernels) {

@@ -190,7 +190,7 @@ class Commands {
       const std::string& log = answer.result.error_log;
       throw Error(Code::kInvalidArgument,
                   fmt::format("{} does not compile:\n{}", asked_.target,
-                              log.substr(0, log.find_last_not_of('\n') + 1)),
+                              log.substr(0, log.find_last_not_of(" \n") + 1)),
                   {.reason = Reason::kCompileFailed, .subject = asked_.target});
     }
     if (asked_.compile.want_cubin) {

@@ -1,6 +1,7 @@
 #include "client/cpp/channel.h"
 
 #include <fmt/core.h>
+#include <grpc/grpc.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
@@ -91,6 +92,9 @@ Error explain(const grpc::Status& status, const std::string& address, std::strin
 }
 
 std::shared_ptr<grpc::Channel> open_channel(const Target& target, const ConnectOptions& options) {
+  // Never undone. Otherwise gRPC shuts down with the last channel, and if a write ever had to wait
+  // for room, that blocks for up to ten seconds on its backup poller.
+  grpc_init();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kLargestMessage);
   arguments.SetMaxSendMessageSize(kLargestMessage);
