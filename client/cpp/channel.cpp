@@ -93,7 +93,7 @@ Error explain(const grpc::Status& status, const std::string& address, std::strin
 
 std::shared_ptr<grpc::Channel> open_channel(const Target& target, const ConnectOptions& options) {
   // Never undone. Otherwise gRPC shuts down with the last channel, and if a write ever had to wait
-  // for room, that blocks for up to ten seconds on its backup poller.
+  // for room, that can block for up to ten seconds on its backup poller.
   grpc_init();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kLargestMessage);
@@ -129,6 +129,12 @@ void Channel::call(std::string_view method, const std::vector<WirePiece>& reques
                    google::protobuf::MessageLite& response, const CallOptions& limits) const {
   const grpc::ByteBuffer sent = assemble(request);
   grpc::CompletionQueue queue;
+  void* tag = nullptr;
+  bool ok = false;
+  // gRPC reads its sockets only when polled. Without this it would not know that an idle connection
+  // has closed, and would lose the call on it.
+  queue.AsyncNext(&tag, &ok, gpr_time_0(GPR_CLOCK_MONOTONIC));
+
   grpc::ClientContext context;
   if (limits.timeout && *limits.timeout < kForever) {
     using Clock = std::chrono::system_clock;
@@ -144,8 +150,6 @@ void Channel::call(std::string_view method, const std::vector<WirePiece>& reques
       grpc::GenericStub(usable_channel()).PrepareUnaryCall(&context, path, sent, &queue);
   rpc->StartCall();
   rpc->Finish(&received, &status, &status);
-  void* tag = nullptr;
-  bool ok = false;
   queue.Next(&tag, &ok);
 
   if (!status.ok()) {

@@ -68,7 +68,7 @@ class Cli : public testing::Test {
 
   // Later commands use this server.
   std::string serve(const std::string& listen = "127.0.0.1:0") {
-    server_.emplace(folder_, Words{"serve", "--listen", listen});
+    server_.emplace(folder_, Words{"serve", "--listen", listen, "--drain-time", "100ms"});
     EXPECT_TRUE(eventually([&] { return server_->out_so_far().ends_with('\n'); }));
     const std::string line = server_->out_so_far();
     const std::string address = line.substr(line.rfind(' ') + 1, line.size() - line.rfind(' ') - 2);
