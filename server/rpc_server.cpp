@@ -1,5 +1,6 @@
 #include "server/rpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
@@ -70,6 +71,8 @@ struct RpcServer::State {
 
 RpcServer::RpcServer(Engine& engine, const ListenAddress& address)
     : state_(std::make_unique<State>(engine)) {
+  // Never undone: after a large response, gRPC's own shutdown waits ten seconds for a poller.
+  grpc_init();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -88,7 +88,7 @@ std::string diagnostics_in(std::string_view log) {
       diagnostics.append(line).push_back('\n');
     }
   }
-  diagnostics.erase(diagnostics.find_last_not_of('\n') + 1);
+  diagnostics.erase(diagnostics.find_last_not_of(" \n") + 1);
   return diagnostics;
 }
 

@@ -40,10 +40,9 @@ std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::string without_terminator(std::string text) {
-  if (text.ends_with('\0')) {
-    text.pop_back();
-  }
+// The assembler's part of a log has a terminator of its own.
+std::string without_terminators(std::string text) {
+  std::erase(text, '\0');
   return text;
 }
 
@@ -160,7 +159,7 @@ Image Nvrtc::compile(const CompileJob& job) const {
   const std::vector<std::string> options = api.options_for(job);
   const nvrtcResult result =
       api.compile(program, static_cast<int>(options.size()), c_strings(options).data());
-  const std::string log = without_terminator(api.fetch(program, api.log_size, api.log));
+  const std::string log = without_terminators(api.fetch(program, api.log_size, api.log));
   if (result != NVRTC_SUCCESS && result != NVRTC_ERROR_OUT_OF_MEMORY && !log.empty()) {
     throw Error(Code::kInvalidArgument, capped(diagnostics_in(log)),
                 {.reason = Reason::kCompileFailed, .subject = job.name});
@@ -168,7 +167,7 @@ Image Nvrtc::compile(const CompileJob& job) const {
   api.check(result);
 
   Image image{.arch = job.arch, .source = job.source, .log = capped(diagnostics_in(log))};
-  image.ptx = without_terminator(api.fetch(program, api.ptx_size, api.ptx));
+  image.ptx = without_terminators(api.fetch(program, api.ptx_size, api.ptx));
   image.kernels = kernels_in(image.ptx, log);
   image.code = job.arch.starts_with("sm_") ? api.fetch(program, api.cubin_size, api.cubin)
                                            : std::exchange(image.ptx, {});

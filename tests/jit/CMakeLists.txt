@@ -1,0 +1,4 @@
+add_subdirectory(core)
+add_subdirectory(compile)
+add_subdirectory(store)
+add_subdirectory(device)

@@ -1,0 +1,1 @@
+kiln_test(server_parts_test SOURCES server_parts_test.cpp LIBRARIES kiln_server_core)
