@@ -1,7 +1,7 @@
 kiln_library(kiln_emulator
   emulator_backend.cpp module.cpp
-  decode/frame.cpp decode/instruction.cpp decode/kernel_builder.cpp decode/lanewise.cpp
-  decode/special_registers.cpp
+  decode/block_order.cpp decode/frame.cpp decode/instruction.cpp decode/kernel_builder.cpp
+  decode/lanewise.cpp decode/special_registers.cpp
   instructions/atomic.cpp instructions/bits.cpp instructions/collective.cpp
   instructions/comparison.cpp instructions/control.cpp instructions/conversion.cpp
   instructions/float_arithmetic.cpp instructions/float_steps.cpp instructions/half_arithmetic.cpp

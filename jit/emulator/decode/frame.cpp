@@ -82,6 +82,11 @@ Symbol Frame::symbol(std::string_view name) {
   if (const std::optional<Symbol> special = builder_.special(name)) {
     return *special;
   }
+  if (name == "%reserved_smem_offset_1") {  // scratch for cooperative groups
+    static const Variable reserved{
+        .name = "%reserved_smem_offset_1", .space = Space::kShared, .bytes = 1024};
+    return builder_.allocate(reserved);
+  }
   if (syntax.functions.contains(name)) {
     throw builder_.unimplemented(fmt::format("pointers to functions, such as '{}'", name));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/emulator/decode/block_order.h"
 #include "jit/emulator/decode/special_registers.h"
 
 namespace kiln::emulator {
@@ -29,7 +30,10 @@ KernelBuilder::KernelBuilder(ModuleContext& module, const Function& entry)
               .places = {Place{}},
               .max_block = entry.max_block,
               .required_block = entry.required_block} {
-  kernel_.files.insert(module.syntax.files.begin(), module.syntax.files.end());
+  // NVRTC puts its working directory before each name, which means nothing to the kernel's author.
+  for (const auto& [index, path] : module.syntax.files) {
+    kernel_.files.emplace(index, path.substr(path.rfind('/') + 1));
+  }
 }
 
 void KernelBuilder::begin_statement(const Place& place) {
@@ -179,6 +183,7 @@ Error KernelBuilder::unimplemented(std::string_view what) const {
 
 Kernel KernelBuilder::finish() && {
   emit(Flow::kExit, {});
+  kernel_.ops = order_blocks(kernel_.ops);
   kernel_.shared_bytes = round_up(kernel_.shared_bytes, kWidestAccess);
   kernel_.local_bytes = round_up(kernel_.local_bytes, kWidestAccess);
   return std::move(kernel_);

@@ -37,6 +37,9 @@ constexpr auto kEntries = std::to_array<Entry>({
     {"%lanemask_ge", false, [](At at) { return 0 - own_bit(at); }},
     {"%smid", true, [](At at) { return at.block.x % kSmCount; }},
     {"%dynamic_smem_size", false, [](At at) { return at.geometry.shared_bytes; }},
+    // Zero tells cooperative groups that the launch is not cooperative.
+    {"%envreg1", false, [](At) { return 0U; }},
+    {"%envreg2", false, [](At) { return 0U; }},
     {"%nsmid", false, [](At) { return kSmCount; }},
     {"%nwarpid", false, [](At) { return 64U; }},
 });

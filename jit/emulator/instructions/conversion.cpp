@@ -94,13 +94,13 @@ template <class T>
 Routine to_whole_routine(uint32_t mode) {
   switch (Rounding{mode}) {
     case Rounding::kToZero:
-      return lanewise([](T a) { return canonical(std::trunc(a)); });
+      return lanewise([](T a) { return quiet(std::trunc(a)); });
     case Rounding::kDown:
-      return lanewise([](T a) { return canonical(std::floor(a)); });
+      return lanewise([](T a) { return quiet(std::floor(a)); });
     case Rounding::kUp:
-      return lanewise([](T a) { return canonical(std::ceil(a)); });
+      return lanewise([](T a) { return quiet(std::ceil(a)); });
     default:
-      return lanewise([](T a) { return canonical(std::nearbyint(a)); });
+      return lanewise([](T a) { return quiet(std::nearbyint(a)); });
   }
 }
 
@@ -111,10 +111,15 @@ struct Source {
   bool made_whole = false;
 };
 
-Source read_float(Instruction& it, size_t index, Type from, bool flush) {
-  Source source{from.is_half() ? kF32 : from,
-                flush_if(flush && from == kF32, it, from, it.in(index, from))};
-  if (from.is_half()) {
+// Where NaN payloads survive, and that .ftz does nothing on the way to f16, is as the GPU has it.
+Source read_float(Instruction& it, size_t index, Type to, Type from, bool flush) {
+  Source source{from.is_half() ? kF32 : from, it.in(index, from)};
+  if (flush && from == kF32 && to != kF16) {
+    source.row = scale(it, from, flush_if(true, it, from, source.row), 1.0F);
+  } else if (from == kF16 && to == kF64) {
+    source.row =
+        it.compute(kF32, lane_by_lane([](uint32_t a) { return float_from_half(a); }), source.row);
+  } else if (from.is_half()) {
     source.row = half_to_float(it, from, source.row);
   }
   if (const auto mode = it.take_any({"rni", "rzi", "rmi", "rpi"})) {
@@ -127,7 +132,7 @@ Source read_float(Instruction& it, size_t index, Type from, bool flush) {
 }
 
 void float_to_integer(Instruction& it, Type to, Type from) {
-  const Source source = read_float(it, 1, from, from == kF32 && it.take("ftz"));
+  const Source source = read_float(it, 1, to, from, from == kF32 && it.take("ftz"));
   it.require(source.made_whole);
   it.take("sat");  // These conversions always saturate.
   const Routine convert = by_float(source.type, []<class T>(T) {
@@ -176,7 +181,7 @@ void float_to_float(Instruction& it, Type to, Type from) {
   const bool finite = to.is_half() && from == kF32 && it.take("satfinite");
   it.require(to.is_pair() ? from == kF32 && rounding : rounding || to.bits >= from.bits);
   const auto convert = [&](size_t index) {
-    Source source = read_float(it, index, from, flush);
+    Source source = read_float(it, index, to, from, flush);
     if (finite) {
       const float largest = to.kind == Kind::kHalf ? 0x1.ffcp15F : 0x1.fep127F;
       source.row = it.compute(
@@ -184,6 +189,10 @@ void float_to_float(Instruction& it, Type to, Type from) {
           source.row, it.constant(bits_of(largest)));
     }
     const Row value = change_format(it, to, source, rounding.value_or(Rounding::kNearest));
+    if (flush && from == kF64) {
+      source.row = scale(it, from, source.row, 2.0F);
+      return flush_rounded(it, value, change_format(it, to, source, *rounding));
+    }
     return relu_if(relu, it, to, flush_if(flush && to == kF32, it, to, value));
   };
   it.result(to, to.is_pair() ? join_halves(it, convert(2), convert(1))
@@ -192,14 +201,11 @@ void float_to_float(Instruction& it, Type to, Type from) {
 
 void float_to_tf32(Instruction& it) {
   it.require(it.take("rna"));
-  constexpr uint32_t kKept = 0xffffe000;
-  const Routine round = lanewise([](float a, uint32_t largest) {
-    const uint32_t magnitude = bits_of(a) & kFloatNan;
-    const uint32_t rounded = std::min(largest, (magnitude + 0x1000) & kKept);
-    return std::isnan(a) ? bits_of(a) & kKept : (bits_of(a) ^ magnitude) | rounded;
+  const Routine round = lanewise([](float a, uint32_t step_back) {
+    const uint32_t rounded = (bits_of(a) + (std::isfinite(a) ? 0x1000 : 0)) & 0xffffe000;
+    return rounded - (std::isfinite(float_from(rounded)) ? 0 : step_back);
   });
-  it.result(kTf32, round, it.in(1, kF32),
-            it.constant(it.take("satfinite") ? 0x7f7fe000 : 0x7f800000));
+  it.result(kTf32, round, it.in(1, kF32), it.constant(it.take("satfinite") ? 0x2000 : 0));
 }
 
 }  // namespace

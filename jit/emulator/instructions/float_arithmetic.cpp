@@ -26,11 +26,20 @@ void apply(Instruction& it, Type type, Routine routine, size_t inputs,
   if (rounding != Rounding::kNearest) {
     set_host_rounding(it, rounding);
   }
-  const Row value = it.compute(type, routine, rows[0], rows[1], rows[2]);
+  Row value = it.compute(type, routine, rows[0], rows[1], rows[2]);
+  const std::string_view name = it.name();
+  if (flush &&
+      (name == "mul" || name == "fma" || name == "mad" || name == "div" || name == "rcp")) {
+    const Row first = scale(it, type, rows[0], name == "rcp" ? 0.5F : 2.0F);
+    const Row addend = inputs == 3 ? scale(it, type, rows[2], 2.0F) : 0;
+    value = flush_rounded(it, value, it.compute(type, routine, first, rows[1], addend));
+  } else {
+    value = flush_if(flush, it, type, value);
+  }
   if (rounding != Rounding::kNearest) {
     set_host_rounding(it, Rounding::kNearest);
   }
-  it.result(type, saturate_if(saturate, it, type, flush_if(flush, it, type, value)));
+  it.result(type, saturate_if(saturate, it, type, value));
 }
 
 Rounding required_rounding(Instruction& it) {

@@ -39,10 +39,10 @@ std::optional<Routine> plain_routine(std::string_view name) {
     return lanewise([](T a, T b) { return canonical(a * b); });
   }
   if (name == "abs") {
-    return lanewise([](T a) { return canonical(std::isnan(a) ? a : std::abs(a)); });
+    return lanewise([](T a) { return quiet(std::isnan(a) ? a : std::abs(a)); });
   }
   if (name == "neg") {
-    return lanewise([](T a) { return canonical(std::isnan(a) ? a : -a); });
+    return lanewise([](T a) { return quiet(std::isnan(a) ? a : -a); });
   }
   return std::nullopt;
 }
@@ -63,6 +63,21 @@ Row flush_if(bool wanted, Instruction& it, Type type, Row value) {
   });
   return it.compute(kB32, flush, value, it.constant(infinity_bits(type)),
                     it.constant(type.is_half() ? 0x8000 : 0x80000000));
+}
+
+Row flush_rounded(Instruction& it, Row value, Row doubled) {
+  const Routine flush = lanewise([](float a, float twice) {
+    constexpr float kLeast = 0x1p-126F;
+    const bool tiny =
+        std::abs(a) < kLeast || (std::abs(a) == kLeast && std::abs(twice) < 2 * kLeast);
+    return tiny ? std::copysign(0.0F, a) : a;
+  });
+  return it.compute(kF32, flush, value, doubled);
+}
+
+Row scale(Instruction& it, Type type, Row value, float factor) {
+  return it.compute(type, *plain_float_routine("mul", type), value,
+                    it.constant(type.wide() ? bits_of(double{factor}) : bits_of(factor), type));
 }
 
 Row saturate_if(bool wanted, Instruction& it, Type type, Row value) {

@@ -10,6 +10,10 @@ std::optional<Rounding> take_rounding(Instruction& it);
 
 // .ftz, for f32, f16 or bf16.
 Row flush_if(bool wanted, Instruction& it, Type type, Row value);
+// .ftz, for an f32 result that was rounded. The GPU rounds as if exponents had no limit and flushes
+// afterwards, so it needs to see `doubled`: the same result, computed twice as large.
+Row flush_rounded(Instruction& it, Row value, Row doubled);
+Row scale(Instruction& it, Type type, Row value, float factor);
 // .sat, for f32 or f64.
 Row saturate_if(bool wanted, Instruction& it, Type type, Row value);
 // .relu, for f16 or bf16.

@@ -63,7 +63,14 @@ Row apply(Instruction& it, Type type, const HalfOperation& operation, bool upper
     const Row half = upper ? upper_half(it, it.in(i + 1, type)) : it.in(i + 1, type);
     rows.at(i) = half_to_float(it, type, flush_if(operation.flush, it, type, half));
   }
-  const Row value = it.compute(kF32, operation.routine, rows[0], rows[1], rows[2]);
+  Row value = it.compute(kF32, operation.routine, rows[0], rows[1], rows[2]);
+  if (operation.flush && type.kind == Kind::kHalf) {
+    // Flushed is whatever would stay below 2^-14 when rounded to 11 bits.
+    value = it.compute(kF32, lanewise([](float a) {
+                         return std::abs(a) < 0x1.ffep-15F ? std::copysign(0.0F, a) : a;
+                       }),
+                       value);
+  }
   const Row half = float_to_half(it, type, saturate_if(operation.saturate, it, kF32, value));
   return relu_if(operation.relu, it, type, flush_if(operation.flush, it, type, half));
 }

@@ -38,6 +38,12 @@ inline float float_from(uint32_t bits) { return std::bit_cast<float>(bits); }
 inline float canonical(float value) { return std::isnan(value) ? float_from(kFloatNan) : value; }
 inline double canonical(double value) { return value; }
 
+// For results that the host may have passed through with no arithmetic.
+template <class T>
+T quiet(T value) {
+  return canonical(std::isnan(value) ? value + value : value);
+}
+
 // The rest have no branches, so that loops over lanes vectorise.
 
 inline float float_from_half(uint32_t half) {

@@ -1,6 +1,6 @@
 // Of the groups of lanes that can run, the one at the lowest pc goes first, and groups merge when
-// they reach the same pc. That reconverges structured code with no analysis. Correctness does not
-// rest on it: instructions that need other lanes wait for them.
+// they reach the same pc. With the layout of block_order.h, that reconverges them. Correctness does
+// not rest on it: instructions that need other lanes wait for them.
 #include "jit/emulator/machine/warp.h"
 
 #include <fmt/core.h>
