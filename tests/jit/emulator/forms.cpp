@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iterator>
 #include <sstream>
 
@@ -108,6 +109,12 @@ std::string cuda_kernel(const Form& form) {
 }
 
 }  // namespace
+
+std::vector<Family> instruction_families() {
+  std::vector<Family> families = arithmetic_families();
+  std::ranges::move(machine_families(), std::back_inserter(families));
+  return families;
+}
 
 std::string Form::symbol() const {
   return fmt::format("form_{:x}",

@@ -17,6 +17,9 @@ struct Tolerance {
   bool exact() const { return ulps == 0 && relative == 0 && absolute == 0; }
 };
 
+inline constexpr Tolerance kAnyNan{.any_nan = true};
+inline constexpr Tolerance kAsHopper{.hopper_only = true};
+
 // What each thread runs. It reads a0, a1... and writes d0, d1...
 struct Form {
   std::string text;
@@ -51,7 +54,9 @@ inline constexpr unsigned kFormThreads = 4096;
 inline constexpr unsigned kFormBlock = 128;
 inline constexpr unsigned kScratchBytes = 16;  // per thread
 
-std::vector<Family> instruction_families();
+std::vector<Family> arithmetic_families();
+std::vector<Family> machine_families();
+std::vector<Family> instruction_families();  // those two together
 std::vector<Family> library_families();
 
 }  // namespace kiln::test
