@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <limits>
+#include <memory>
 
 namespace kiln::emulator {
 namespace {
@@ -18,8 +19,8 @@ bool in_word(char c) { return starts_name(c) || is_digit(c) || c == '.'; }
 
 template <class T, class... Base>
 bool parse_all(std::string_view text, T& value, Base... base) {
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value, base...);
+  const char* end = std::to_address(text.end());
+  const auto result = std::from_chars(std::to_address(text.begin()), end, value, base...);
   return result.ec == std::errc{} && result.ptr == end;
 }
 
