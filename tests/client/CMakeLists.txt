@@ -10,16 +10,16 @@ foreach(path IN LISTS fixtures)
 endforeach()
 file(CONFIGURE OUTPUT fixtures.inc CONTENT "@rows@" @ONLY)
 
-kiln_library(kiln_client_test_support support.cpp)
+kiln_library(kiln_client_test_support fixtures.cpp)
 target_include_directories(kiln_client_test_support PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(kiln_client_test_support PUBLIC kiln_cli GTest::gmock)
+target_link_libraries(kiln_client_test_support PUBLIC kiln_cli kiln_test_support GTest::gmock)
 
 kiln_test(client_test
   SOURCES arguments_test.cpp connection_test.cpp tensor_file_test.cpp
   LIBRARIES kiln_client_test_support rapidcheck)
 
 if(TARGET kiln-server)
-  kiln_test(cli_test SOURCES cli_test.cpp process.cpp
+  kiln_test(cli_test SOURCES cli_test.cpp
     LIBRARIES kiln_client_test_support nlohmann_json::nlohmann_json)
   add_dependencies(cli_test kiln kiln-server)
 endif()

@@ -7,7 +7,7 @@
 #include "client/cli/quantity.h"
 #include "client/cli/source_files.h"
 #include "client/cli/tensor_summary.h"
-#include "tests/client/support.h"
+#include "tests/client/fixtures.h"
 
 namespace kiln::cli {
 namespace {

@@ -10,7 +10,8 @@
 #include "base/file_descriptor.h"
 #include "kiln/client.h"
 #include "kiln/tensor_file.h"
-#include "tests/client/process.h"
+#include "tests/client/fixtures.h"
+#include "tests/support/process.h"
 
 namespace kiln::client {
 namespace {
@@ -121,7 +122,7 @@ TEST_F(Cli, RunCompilesOnceAndThenFindsTheKernelOnDisk) {
 
 TEST_F(Cli, RunReadsAndWritesFiles) {
   serve();
-  folder_.add_fixture("layouts.npz");
+  add_fixture(folder_, "layouts.npz");
   const Json loss = json({"run", "gaussian_nll_loss", "input=layouts.npz:fortran", "target=0",
                           "var=1", "reduction=none", "-o", "new/out"});
   EXPECT_EQ(loss.at("outputs").at("output").at("file"), "new/out/output.npy");

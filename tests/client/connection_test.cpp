@@ -7,7 +7,7 @@
 #include "base/file_descriptor.h"
 #include "client/cpp/address.h"
 #include "kiln/client.h"
-#include "tests/client/support.h"
+#include "tests/client/fixtures.h"
 
 namespace kiln::client {
 namespace {

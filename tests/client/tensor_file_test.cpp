@@ -9,7 +9,7 @@
 #include "base/file_descriptor.h"
 #include "client/cpp/files/npy_header.h"
 #include "client/cpp/files/safetensors.h"
-#include "tests/client/support.h"
+#include "tests/client/fixtures.h"
 
 namespace kiln::client {
 namespace {
@@ -77,12 +77,12 @@ TEST(Tensor, BorrowsWithoutCopying) {
 
 TEST_F(TensorFile, ReadsEveryNpyVersion) {
   for (const char* name : {"version1.npy", "version2.npy", "version3.npy"}) {
-    expect_counting(read_tensor(folder_.add_fixture(name)), DType::kFloat32);
+    expect_counting(read_tensor(add_fixture(folder_, name)), DType::kFloat32);
   }
 }
 
 TEST_F(TensorFile, ConvertsFortranOrderAndBigEndian) {
-  const auto tensors = read_tensors(folder_.add_fixture("layouts.npz"));
+  const auto tensors = read_tensors(add_fixture(folder_, "layouts.npz"));
   expect_counting(tensors.at("fortran"), DType::kFloat32);
   expect_counting(tensors.at("big_endian"), DType::kInt32);
   expect_counting(tensors.at("both"), DType::kFloat64);
@@ -93,7 +93,7 @@ TEST_F(TensorFile, ConvertsFortranOrderAndBigEndian) {
 
 TEST_F(TensorFile, ReadsEveryDType) {
   for (const char* name : {"types.npz", "types.safetensors"}) {
-    const std::string file = folder_.add_fixture(name);
+    const std::string file = add_fixture(folder_, name);
     expect_extremes<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t>(
         file);
     for (const auto& [key, tensor] : read_tensors(file)) {
@@ -125,7 +125,8 @@ TEST_F(TensorFile, ReadsFromAPipe) {
 }
 
 TEST_F(TensorFile, AnUnsupportedTensorDoesNotBarItsNeighbours) {
-  expect_counting(read_tensor(folder_.add_fixture("mixed.safetensors"), "weight"), DType::kFloat16);
+  expect_counting(read_tensor(add_fixture(folder_, "mixed.safetensors"), "weight"),
+                  DType::kFloat16);
   EXPECT_THAT(reading(fixture("mixed.safetensors"), "tiny"), Refuses("no dtype 'F8_E4M3'"));
 }
 
@@ -177,12 +178,12 @@ TEST_F(TensorFile, ChecksSizesBeforeAllocating) {
 }
 
 TEST_F(TensorFile, WritesTheBytesThatNumPyWrites) {
-  write_npy(folder_.path("out.npy"), read_tensor(folder_.add_fixture("version1.npy")));
+  write_npy(folder_.path("out.npy"), read_tensor(add_fixture(folder_, "version1.npy")));
   EXPECT_EQ(file_content(folder_.path("out.npy")), fixture("version1.npy"));
 }
 
 TEST_F(TensorFile, ReadsBackTheSafetensorsItWrites) {
-  const auto tensors = read_tensors(folder_.add_fixture("types.safetensors"));
+  const auto tensors = read_tensors(add_fixture(folder_, "types.safetensors"));
   write_safetensors(folder_.path("out"), tensors);
   for (const auto& [key, tensor] : tensors) {
     const Tensor copy = read_tensor(folder_.path("out"), key);

@@ -142,9 +142,9 @@ TEST(Errors, CarryDetailsAndFitInATrailer) {
 }
 
 TEST(Compile, ReturnsALogThatIsNotUtf8OrIsLong) {
-  std::string text = "int a = \xb2\xe2;\n";
+  std::string text = "__device__ int a = \xb2\xe2;\n";
   for (int i = 0; i < 90; ++i) {
-    text += "int b" + std::to_string(i) + " = undefined_" + std::string(200, 'x') +
+    text += "__device__ int b" + std::to_string(i) + " = undefined_" + std::string(200, 'x') +
             std::to_string(i) + ";\n";
   }
   if (!shared_client().server_info().compilers_confined) {
