@@ -40,6 +40,9 @@ enum class Reason {
   kKernelFault,
   kWorkerDied,
   kNoDevice,
+  kNoWorkspace,
+  kUnknownHandle,
+  kIpcUnavailable,
 };
 
 struct ErrorDetail {
