@@ -12,9 +12,6 @@ function(kiln_install_programs folder component)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "TARGETS;OPTIONS")
   file(RELATIVE_PATH to_libraries /${folder} /${KILN_LIB_DIR})
   foreach(target IN LISTS arg_TARGETS)
-    if(NOT TARGET ${target})
-      continue()
-    endif()
     # Linked with this path from the start: to make room for it later, CMake would pad the build
     # tree's with empty entries, and those mean the current directory.
     set_target_properties(${target} PROPERTIES

@@ -6,9 +6,6 @@ set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
 
 # The loader itself lists the whole closure at once; file(GET_RUNTIME_DEPENDENCIES) takes seconds.
 list(REMOVE_ITEM programs "")
-if(NOT programs)
-  return()
-endif()
 execute_process(COMMAND ldd ${programs} OUTPUT_VARIABLE listing COMMAND_ERROR_IS_FATAL ANY)
 if(listing MATCHES "([^\t]+) => not found")
   message(FATAL_ERROR "${CMAKE_MATCH_1} is needed by one of ${programs}, but was not found")
@@ -23,26 +20,26 @@ list(FILTER libraries EXCLUDE REGEX
 
 # Each is a plain file under the name that the loader asks for, since a wheel cannot hold links.
 file(MAKE_DIRECTORY ${prefix}/${library_dir} ${prefix}/${notice_dir})
-set(patterns)
+set(paths)
 foreach(library IN LISTS libraries)
   cmake_path(GET library FILENAME name)
   file(REAL_PATH ${library} real)
   file(COPY_FILE ${real} ${prefix}/${library_dir}/${name} ONLY_IF_DIFFERENT)
   list(APPEND CMAKE_INSTALL_MANIFEST_FILES ${CMAKE_INSTALL_PREFIX}/${library_dir}/${name})
-  # dpkg knows some files under /lib and others under /usr/lib.
-  string(REGEX REPLACE "^(/usr)?/" "*/" pattern ${real})
-  list(APPEND patterns ${pattern})
+  string(REGEX REPLACE "^/usr/" "/" path ${real})
+  list(APPEND paths ${path})
 endforeach()
 
-set(owners)
-if(patterns)
-  execute_process(COMMAND dpkg-query --search ${patterns} OUTPUT_VARIABLE owners
-                  RESULT_VARIABLE failed ERROR_VARIABLE unowned)
-  if(failed)
-    message(WARNING "Some libraries are from no Debian package. Add their licence notices to "
-                    "${notice_dir} before passing the bundle on.\n${unowned}")
+# dpkg knows some files under /lib and others under /usr/lib. Wildcards would take it seconds.
+list(TRANSFORM paths PREPEND /usr OUTPUT_VARIABLE usr_paths)
+execute_process(COMMAND dpkg-query --search ${paths} ${usr_paths} OUTPUT_VARIABLE owners ERROR_QUIET)
+foreach(path IN LISTS paths)
+  string(FIND "${owners}" "${path}\n" found)
+  if(found EQUAL -1)
+    message(WARNING "${path} is from no Debian package. Add its licence notice to ${notice_dir} "
+                    "before passing the bundle on.")
   endif()
-endif()
+endforeach()
 string(REGEX REPLACE ":[^\n]*\n" ";" owners "${owners}")
 set(packages ${owners} ${compiled_in})
 list(REMOVE_DUPLICATES packages)

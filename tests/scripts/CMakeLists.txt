@@ -7,6 +7,6 @@ function(kiln_script_test name)
 endfunction()
 
 kiln_script_test(setup_test)
-if(TARGET kiln AND TARGET kiln-server AND PROJECT_IS_TOP_LEVEL)
+if(KILN_BUILD_SERVER AND PROJECT_IS_TOP_LEVEL)
   kiln_script_test(bundle_test)
 endif()
