@@ -78,6 +78,8 @@ void add_options(CLI::App& app, ServerConfig& config) {
   add_size(app, "--compile-memory", config.compilers.memory_bytes, "A compiler's address space");
   add_time(app, "--worker-patience", config.worker.patience, "How long a worker may be silent");
   add_time(app, "--drain-time", config.drain_time, "How long calls may go on after SIGTERM");
+  add_time(app, "--lease", config.lease, "How long a workspace outlasts its connection");
+  add_time(app, "--max-lease", config.max_lease, "The longest lease that a client may ask for");
   app.add_flag("--allow-insecure-listen", config.allow_insecure_listen,
                "Listen beyond loopback, letting anyone who can connect run code here");
   app.add_flag("--allow-unconfined-source", config.allow_unconfined_source,

@@ -22,6 +22,8 @@ struct ServerConfig {
   uint64_t max_message_bytes = std::numeric_limits<int32_t>::max();
   uint64_t max_source_bytes = uint64_t{8} << 20;
   std::chrono::milliseconds drain_time = std::chrono::seconds(30);
+  std::chrono::milliseconds lease = std::chrono::seconds(60);
+  std::chrono::milliseconds max_lease = std::chrono::hours(1);
   WorkerOptions worker;
   CompilerLimits compilers;
   StoreOptions store;

@@ -26,24 +26,35 @@ int slowness(CacheSource source) {
 
 }  // namespace
 
+Supervisor& supervisor_for(const Engine& engine, const Request& request) {
+  if (!request.workspace) {
+    return engine.devices.choose(request.device);
+  }
+  const std::string& own = request.workspace->supervisor().facts().id;
+  const DeviceChoice& choice = request.device;
+  Supervisor& chosen = engine.devices.choose(
+      {choice.id.empty() || choice.id == "auto" ? own : choice.id, choice.require_gpu});
+  if (chosen.facts().id != own) {
+    throw bad_argument("device", "the call asks for {}, but its workspace is on {}", choice.id,
+                       own);
+  }
+  return chosen;
+}
+
 Invocation::Invocation(Engine& engine, const Request& request, const RequestContext& context)
     : engine_(engine),
       request_(request),
       context_(context),
-      supervisor_(engine.devices.choose(request.device)),
+      supervisor_(supervisor_for(engine, request)),
       plan_(request.program->plan(request.call, supervisor_.facts())),
       report_{
           .device = supervisor_.facts(), .warnings = plan_.warnings, .config = request.call.config},
+      access_(engine, supervisor_, request.workspace.get(), context.cancellation),
       bindings_(plan_.buffers.size()) {
   for (const auto& [name, storage] : request.storage) {
-    const TensorSpec& spec = request.call.inputs.at(name);
-    if (const auto* generator = std::get_if<Generator>(&storage)) {
-      generators_[name] = plan_generator(name, spec, *generator);
-    } else if (std::holds_alternative<std::monostate>(storage) && spec.count() > 0) {
-      throw bad_argument(name, "{} is {} but has no elements; give it data, values or a generator",
-                         name, spec.text());
-    }
+    check_storage(name, request.call.inputs.at(name), storage);
   }
+  check_destinations();
   const uint64_t needed = plan_.bytes_of(BufferRole::kInput) + plan_.bytes_of(BufferRole::kOutput) +
                           plan_.bytes_of(BufferRole::kScratch);
   if (needed > report_.device.memory_bytes) {
@@ -52,7 +63,22 @@ Invocation::Invocation(Engine& engine, const Request& request, const RequestCont
   }
 }
 
-void Invocation::prepare() {
+void Invocation::check_destinations() const {
+  for (const auto& [name, destination] : request_.destinations) {
+    const auto output = std::ranges::find_if(plan_.buffers, [&](const PlanBuffer& buffer) {
+      return buffer.role == BufferRole::kOutput && buffer.name == name;
+    });
+    if (output == plan_.buffers.end()) {
+      throw bad_argument(name, "{} has a destination, but this call does not make it", name);
+    }
+    if (output->spec != destination.spec) {
+      throw bad_argument(name, "the destination of {} is {}; expected {}", name,
+                         destination.spec.text(), output->spec.text());
+    }
+  }
+}
+
+void Invocation::prepare(bool resident_inputs) {
   for (const Fetched& fetched :
        engine_.jit.fetch(plan_, report_.device.arch(), context_.cancellation)) {
     images_.push_back(fetched.image);
@@ -62,59 +88,74 @@ void Invocation::prepare() {
       context_.log.warn("{}", *fetched.disk_trouble);
     }
   }
-  device_ = supervisor_.worker(context_.cancellation);
   for (size_t i = 0; i < bindings_.size(); ++i) {
     if (plan_.buffers[i].role == BufferRole::kInput) {
-      bind(plan_.buffers[i], bindings_[i]);
+      bind_input(i, resident_inputs);
     }
   }
 }
 
-void Invocation::bind(const PlanBuffer& input, Binding& binding) {
-  const Cancellation& cancellation = context_.cancellation;
-  const Storage& storage = request_.storage.at(input.name);
-  if (const auto* sent = std::get_if<std::span<const std::byte>>(&storage)) {
-    binding.source = *sent;
-  } else if (const auto* converted = std::get_if<std::vector<std::byte>>(&storage)) {
-    binding.source = *converted;
-  } else if (std::holds_alternative<Generator>(storage)) {
-    const Plan& plan = generators_.at(input.name);
-    const auto images = images_of(engine_.jit.fetch(plan, report_.device.arch(), cancellation));
-    binding.resident = device_->allocate(input.spec.bytes(), cancellation);
-    const auto lease = supervisor_.lease().share(cancellation);
-    device_->run({plan, images, {binding}}, cancellation);
+void Invocation::bind_input(size_t buffer, bool must_be_resident) {
+  const auto& [name, role, spec, start] = plan_.buffers[buffer];
+  const Storage& storage = request_.storage.at(name);
+  const auto* place = std::get_if<Place>(&storage);
+  if (const auto bytes = bytes_in(storage); bytes && !must_be_resident) {
+    bindings_[buffer].source = *bytes;
+  } else if (place != nullptr && on_device(*place)) {
+    bindings_[buffer].resident = access_.locate(name, *place, spec.bytes());
+  } else {
+    bindings_[buffer].resident = {access_.materialise(name, spec, storage)};
   }
 }
 
+bool Invocation::overlaps_another(const Slice& slice, uint64_t bytes) const {
+  for (size_t i = 0; i < bindings_.size(); ++i) {
+    if (overlap(slice, bytes, bindings_[i].resident, plan_.buffers[i].spec.bytes())) {
+      return true;
+    }
+  }
+  return false;
+}
+
 void Invocation::run() {
-  prepare();
-  const auto lease = supervisor_.lease().share(context_.cancellation);
-  report_.kernel_us = device_->run({plan_, images_, bindings_}, context_.cancellation).at(0);
+  prepare(false);
+  // Kernels write straight to a destination, unless it is on the host or is also being read.
+  std::vector<std::pair<size_t, Slice>> copies_after;
+  for (size_t i = 0; i < bindings_.size(); ++i) {
+    const auto& [name, role, spec, start] = plan_.buffers[i];
+    const auto destination = request_.destinations.find(name);
+    if (role == BufferRole::kOutput && destination != request_.destinations.end()) {
+      const Slice slice = access_.locate(name, destination->second.place, spec.bytes());
+      if (on_device(destination->second.place) && !overlaps_another(slice, spec.bytes())) {
+        bindings_[i].resident = slice;
+      } else {
+        keep_resident(copies_after.emplace_back(i, slice).first);
+      }
+    }
+  }
+  for (const size_t buffer : kept_) {
+    bindings_[buffer].resident = {access_.allocate(plan_.buffers[buffer].spec.bytes())};
+  }
+  report_.kernel_us = access_.run({plan_, images_, bindings_}).at(0);
+  for (const auto& [buffer, slice] : copies_after) {
+    access_.copy(slice, bindings_[buffer].resident, plan_.buffers[buffer].spec.bytes());
+  }
 }
 
 Measurement Invocation::bench(uint32_t samples, bool flush_l2) {
-  const Cancellation& cancellation = context_.cancellation;
   if (samples > kMostSamples) {
     throw bad_argument("samples", "samples is {}; expected {} at most", samples, kMostSamples);
   }
   if (samples == 0) {
     samples = report_.device.emulated ? kEmulatorSamples : kGpuSamples;
   }
-  prepare();
-  for (Binding& binding : bindings_) {
-    if (!binding.source.empty()) {
-      binding.resident = device_->allocate(binding.source.size(), cancellation);
-      device_->write(*binding.resident, 0, std::exchange(binding.source, {}), cancellation);
-    }
-  }
+  prepare(true);
 
   Measurement measurement{.bytes_moved = plan_.bytes_of(BufferRole::kInput) +
                                          plan_.bytes_of(BufferRole::kOutput)};
   for (uint32_t taken = 0; taken < samples; taken += kBatchSamples) {
     const Timing timing{std::min(kBatchSamples, samples - taken), flush_l2};
-    const auto lease = supervisor_.lease().take(cancellation);
-    const std::vector<double> batch =
-        device_->run({plan_, images_, bindings_, timing}, cancellation);
+    const std::vector<double> batch = access_.run({plan_, images_, bindings_, timing});
     measurement.samples_us.insert(measurement.samples_us.end(), batch.begin(), batch.end());
   }
   std::vector<double> sorted = measurement.samples_us;

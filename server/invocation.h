@@ -1,7 +1,7 @@
 // Takes one request the whole way: plan, images, inputs, device.
 #pragma once
 
-#include "server/engine.h"
+#include "server/device_access.h"
 #include "server/request.h"
 
 namespace kiln {
@@ -23,6 +23,9 @@ struct Measurement {
   uint64_t bytes_moved = 0;
 };
 
+// The device that the request names, or that of its workspace.
+Supervisor& supervisor_for(const Engine& engine, const Request& request);
+
 class Invocation {
  public:
   // Plans, and refuses what cannot fit on the device. Nothing is compiled or allocated yet.
@@ -31,27 +34,33 @@ class Invocation {
   const Plan& plan() const { return plan_; }
   const Report& report() const { return report_; }
 
-  // Says where the plan's output buffer of that index is to be copied.
+  // Each output that has no destination needs one of these before run(). `buffer` is its index.
   void set_sink(size_t buffer, std::span<std::byte> sink) { bindings_.at(buffer).sink = sink; }
+  void keep_resident(size_t buffer) { kept_.push_back(buffer); }
 
   void run();
+  // After run(), an output that was kept.
+  BufferPtr kept(size_t buffer) const { return bindings_.at(buffer).resident.buffer; }
+
   // 0 samples leaves the number to the server.
   Measurement bench(uint32_t samples, bool flush_l2);
 
  private:
-  void prepare();
-  void bind(const PlanBuffer& input, Binding& binding);
+  void prepare(bool resident_inputs);
+  void check_destinations() const;
+  void bind_input(size_t buffer, bool must_be_resident);
+  bool overlaps_another(const Slice& slice, uint64_t bytes) const;
 
   Engine& engine_;
   const Request& request_;
   const RequestContext& context_;
   Supervisor& supervisor_;
   Plan plan_;
-  std::map<std::string, Plan> generators_;
   Report report_;
-  std::shared_ptr<WorkerDevice> device_;
+  DeviceAccess access_;
   std::vector<ImagePtr> images_;
   std::vector<Binding> bindings_;
+  std::vector<size_t> kept_;
 };
 
 }  // namespace kiln

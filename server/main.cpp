@@ -1,6 +1,7 @@
 // kiln-server: starts the engine, serves until told to stop, and drains.
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 
 #include "server/handlers/handlers.h"
 #include "server/rpc_server.h"
+#include "server/workspace/side_socket.h"
 
 namespace kiln {
 namespace {
@@ -42,30 +44,13 @@ void announce(int descriptor, const std::string& line) {
   write_all(descriptor, std::as_bytes(std::span(line)));
 }
 
-// Passes the default device's state on to the health service, for as long as there is one.
-class HealthRelay {
- public:
-  void report(bool healthy) {
-    const std::lock_guard lock(mutex_);
-    healthy_ = healthy;
-    if (server_ != nullptr) {
-      server_->set_healthy(healthy);
-    }
-  }
-
-  void attach(RpcServer* server) {
-    const std::lock_guard lock(mutex_);
-    server_ = server;
-    if (server_ != nullptr) {
-      server_->set_healthy(healthy_);
-    }
-  }
-
- private:
-  std::mutex mutex_;
-  RpcServer* server_ = nullptr;
-  bool healthy_ = true;
-};
+// Each region of shared memory holds a descriptor, and the usual soft limit is 1024.
+void allow_many_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 void warm_a_compiler(const std::stop_token& stop, Engine& engine) {
   try {
@@ -84,15 +69,15 @@ void serve(const ServerConfig& config) {
   umask(S_IRWXG | S_IRWXO);  // The socket and the cache both let their users run code.
   const ListenAddress address(config);
   const Log log(config.log_level);
-  HealthRelay health;
-  Engine engine(config, log, [&](bool healthy) { health.report(healthy); });
+  allow_many_descriptors();
+  Engine engine(config, log);
   engine.jit.identity();  // Throws now, not on the first call, if the headers are missing.
   for (const std::string& note : operator_notes(engine)) {
     log.warn("{}", note);
   }
 
+  const SideSocket side_socket(engine.workspaces, log);
   RpcServer server(engine, address);
-  health.attach(&server);
   std::jthread warming;
   if (is_private) {
     // Most private servers make one call and find it cached, so they start no compiler unasked.
@@ -104,7 +89,7 @@ void serve(const ServerConfig& config) {
 
   const bool signalled = wait_for_stop(signals, config.private_descriptor);
   log.info("draining");
-  health.attach(nullptr);
+  engine.health.start_draining();
   server.drain(signalled ? config.drain_time : std::chrono::milliseconds(0));
   log.info("stopped");
 }

@@ -1,25 +1,25 @@
 // A call as the server holds it once it is off the wire.
 #pragma once
 
-#include <span>
-#include <variant>
-
 #include "jit/core/program.h"
-#include "kernel_sources/generate/generate.h"
 #include "server/devices.h"
+#include "server/storage.h"
+#include "server/workspace/workspace.h"
 
 namespace kiln {
 
-// Where an input's elements are: nowhere (enough to compile), in the request's message, in bytes
-// converted from it, or still to be made.
-using Storage =
-    std::variant<std::monostate, std::span<const std::byte>, std::vector<std::byte>, Generator>;
+struct Destination {
+  TensorSpec spec;
+  Place place;
+};
 
 struct Request {
   const Program* program = nullptr;
   Call call;  // complete
   std::map<std::string, Storage> storage;
+  std::map<std::string, Destination> destinations;
   DeviceChoice device;
+  std::shared_ptr<Workspace> workspace;  // may be null
 };
 
 }  // namespace kiln

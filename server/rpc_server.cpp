@@ -2,14 +2,15 @@
 
 #include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include "grpc/health/v1/health.grpc.pb.h"
 #include "kiln/v1/kiln.grpc.pb.h"
 #include "server/handlers/handlers.h"
 #include "server/wire/responses.h"
+#include "server/workspace/session.h"
 
 namespace kiln {
 namespace {
@@ -41,6 +42,18 @@ class Service final : public v1::Kiln::Service {
   }
   KILN_UNARY_RPCS(KILN_SERVE)
 
+  grpc::Status Workspace(
+      grpc::ServerContext* call,
+      grpc::ServerReaderWriter<v1::WorkspaceResponse, v1::WorkspaceRequest>* stream) override {
+    serve_workspace_stream(
+        engine_,
+        {.read = [&](v1::WorkspaceRequest& request) { return stream->Read(&request); },
+         .write = [&](const v1::WorkspaceResponse& response) { return stream->Write(response); },
+         .broken = [&] { return call->IsCancelled(); },
+         .end = [&] { call->TryCancel(); }});
+    return grpc::Status::OK;
+  }
+
  private:
   template <class Message, class Response>
   grpc::Status serve(const char* rpc, grpc::ServerContext& call, const Message& message,
@@ -60,12 +73,53 @@ class Service final : public v1::Kiln::Service {
   Engine& engine_;
 };
 
+class HealthService final : public grpc::health::v1::Health::Service {
+ public:
+  using Question = grpc::health::v1::HealthCheckRequest;
+  using Answer = grpc::health::v1::HealthCheckResponse;
+
+  explicit HealthService(const Health& health) : health_(health) {}
+
+  grpc::Status Check(grpc::ServerContext* /*call*/, const Question* question,
+                     Answer* answer) override {
+    answer->set_status(status_for(*question));
+    return answer->status() == Answer::SERVICE_UNKNOWN
+               ? grpc::Status(grpc::NOT_FOUND, "the only service is kiln.v1.Kiln")
+               : grpc::Status::OK;
+  }
+
+  grpc::Status Watch(grpc::ServerContext* call, const Question* question,
+                     grpc::ServerWriter<Answer>* answers) override {
+    Answer answer;
+    for (bool last = false; !last && !call->IsCancelled();) {
+      last = health_.draining();
+      if (const auto status = status_for(*question); status != answer.status()) {
+        answer.set_status(status);
+        answers->Write(answer);
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    return {grpc::UNAVAILABLE, "the server is stopping"};
+  }
+
+ private:
+  Answer::ServingStatus status_for(const Question& question) const {
+    if (!question.service().empty() && question.service() != v1::Kiln::service_full_name()) {
+      return Answer::SERVICE_UNKNOWN;
+    }
+    return health_.serving() ? Answer::SERVING : Answer::NOT_SERVING;
+  }
+
+  const Health& health_;
+};
+
 }  // namespace
 
 struct RpcServer::State {
-  explicit State(Engine& engine) : service(engine) {}
+  explicit State(Engine& engine) : service(engine), health(engine.health) {}
 
   Service service;
+  HealthService health;
   std::unique_ptr<grpc::Server> server;
 };
 
@@ -73,7 +127,6 @@ RpcServer::RpcServer(Engine& engine, const ListenAddress& address)
     : state_(std::make_unique<State>(engine)) {
   // Never undone: after a large response, gRPC's own shutdown waits ten seconds for a poller.
   grpc_init();
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   int port = 0;
@@ -83,7 +136,13 @@ RpcServer::RpcServer(Engine& engine, const ListenAddress& address)
   builder.SetMaxReceiveMessageSize(static_cast<int>(engine.config.max_message_bytes));
   // By default gRPC ends a thread whenever two are idle, and starts one for the next burst.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
+  // A laptop that goes to sleep closes nothing. Pings find that out, and so start its lease.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 30000);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5000);
   builder.RegisterService(&state_->service);
+  builder.RegisterService(&state_->health);
   state_->server = builder.BuildAndStart();
   if (!state_->server) {
     throw error(Code::kFailedPrecondition,
@@ -91,19 +150,11 @@ RpcServer::RpcServer(Engine& engine, const ListenAddress& address)
                 address.requested());
   }
   address_ = address.bound(port);
-  set_healthy(true);
 }
 
 RpcServer::~RpcServer() = default;
 
-void RpcServer::set_healthy(bool healthy) {
-  grpc::HealthCheckServiceInterface& health = *state_->server->GetHealthCheckService();
-  health.SetServingStatus("", healthy);
-  health.SetServingStatus(v1::Kiln::service_full_name(), healthy);
-}
-
 void RpcServer::drain(std::chrono::milliseconds grace) {
-  state_->server->GetHealthCheckService()->Shutdown();
   state_->server->Shutdown(WallClock::now() + grace);
 }
 

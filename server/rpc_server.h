@@ -15,7 +15,6 @@ class RpcServer {
   ~RpcServer();
 
   const std::string& address() const { return address_; }
-  void set_healthy(bool healthy);
 
   // Refuses new calls, gives those in progress `grace` to finish, and cancels the rest.
   void drain(std::chrono::milliseconds grace);

@@ -1,6 +1,11 @@
 #include "jit/cuda/cuda_backend.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <array>
+#include <bit>
+#include <cstring>
 #include <limits>
 
 #include "jit/cuda/module.h"
@@ -22,15 +27,19 @@ DeviceFacts read_facts(const cuda::Context& context, int ordinal) {
   driver.check(driver.device_name(name.data(), name.size(), context.device()), "naming the GPU");
   size_t memory = 0;
   driver.check(driver.device_memory(&memory, context.device()), "querying the GPU's memory");
-  return {.id = fmt::format("cuda:{}", ordinal),
-          .name = name.data(),
-          .compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-          .sm_count = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-          .max_shared_bytes = static_cast<uint32_t>(
-              attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)),
-          .l2_bytes = static_cast<uint64_t>(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)),
-          .memory_bytes = memory};
+  CUuuid uuid{};
+  driver.check(driver.device_uuid(&uuid, context.device()), "querying the GPU's UUID");
+  return {
+      .id = fmt::format("cuda:{}", ordinal),
+      .name = name.data(),
+      .compute_capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+      .sm_count = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .max_shared_bytes =
+          static_cast<uint32_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)),
+      .l2_bytes = static_cast<uint64_t>(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)),
+      .memory_bytes = memory,
+      .uuid = fmt::format("{:02x}", fmt::join(std::bit_cast<std::array<uint8_t, 16>>(uuid), ""))};
 }
 
 class CudaBackend final : public Backend {
@@ -60,6 +69,24 @@ class CudaBackend final : public Backend {
       return nullptr;  // Copies from pageable memory are slower, and as right.
     }
     return {memory.data(), [this](void* start) { context_.enter().host_unregister(start); }};
+  }
+
+  ForeignMemory open_ipc(const std::string& handle) override {
+    const Driver& driver = context_.enter();
+    CUipcMemHandle opaque{};
+    std::memcpy(&opaque, handle.data(), std::min(handle.size(), sizeof opaque));
+    CUdeviceptr address = 0;
+    try {
+      driver.check(driver.ipc_open(&address, opaque, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
+                   "opening the client's GPU memory");
+    } catch (const Error& failure) {
+      throw Error(Code::kFailedPrecondition, failure.what(), {.reason = Reason::kIpcUnavailable});
+    }
+    const std::shared_ptr<void> owner(
+        nullptr, [this, address](void*) { context_.enter().ipc_close(address); });
+    size_t bytes = 0;
+    driver.check(driver.address_range(nullptr, &bytes, address), "sizing the client's GPU memory");
+    return {address, bytes, owner};
   }
 
   MemoryUse memory_use() override {

@@ -18,6 +18,10 @@ namespace kiln::cuda {
   X(device_name, cuDeviceGetName, "")                  \
   X(device_attribute, cuDeviceGetAttribute, "")        \
   X(device_memory, cuDeviceTotalMem, "_v2")            \
+  X(device_uuid, cuDeviceGetUuid, "_v2")               \
+  X(ipc_open, cuIpcOpenMemHandle, "_v2")               \
+  X(ipc_close, cuIpcCloseMemHandle, "")                \
+  X(address_range, cuMemGetAddressRange, "_v2")        \
   X(context_retain, cuDevicePrimaryCtxRetain, "")      \
   X(context_release, cuDevicePrimaryCtxRelease, "_v2") \
   X(context_set, cuCtxSetCurrent, "")                  \

@@ -63,6 +63,13 @@ struct MemoryUse {
   uint64_t reserved_bytes = 0;  // used, or pooled for reuse
 };
 
+// Another process's device memory, reachable for as long as `owner` lives.
+struct ForeignMemory {
+  DeviceAddress address = 0;
+  uint64_t bytes = 0;
+  std::shared_ptr<void> owner;
+};
+
 // Thread-safe. It must outlive its streams and modules.
 class Backend {
  public:
@@ -76,6 +83,12 @@ class Backend {
 
   // Makes copies to and from `memory` fast for as long as the returned owner lives.
   virtual std::shared_ptr<void> pin(std::span<std::byte> memory) = 0;
+
+  // Opens the allocation that a CUDA IPC handle names, or throws Reason::kIpcUnavailable.
+  virtual ForeignMemory open_ipc(const std::string& /*handle*/) {
+    throw error(Code::kFailedPrecondition, Reason::kIpcUnavailable, "{} cannot reach GPU memory",
+                facts().name);
+  }
 
   virtual MemoryUse memory_use() = 0;
   // Gives pooled memory back to the system.

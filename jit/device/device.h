@@ -13,7 +13,7 @@
 
 namespace kiln {
 
-// Memory on the device that made it, until its last owner lets go.
+// Memory that the device which made it can reach, until its last owner lets go.
 class Buffer {
  public:
   explicit Buffer(uint64_t bytes) : bytes_(bytes) {}
@@ -29,9 +29,14 @@ class Buffer {
 
 using BufferPtr = std::shared_ptr<const Buffer>;
 
+struct Slice {
+  BufferPtr buffer;
+  uint64_t offset = 0;
+};
+
 // Where one of a plan's buffers is during a run. Each span is empty or of the buffer's size.
 struct Binding {
-  BufferPtr resident;                 // if null, memory is found for this run alone
+  Slice resident;                     // without a buffer, memory is found for this run alone
   std::span<const std::byte> source;  // copied to the device before the steps
   std::span<std::byte> sink;          // copied from it after them
 };
@@ -60,8 +65,17 @@ class Device {
 
   virtual const DeviceFacts& facts() const = 0;
 
-  // Its content is undefined.
-  virtual BufferPtr allocate(uint64_t bytes, const Cancellation& cancellation) = 0;
+  // Undefined content may be an earlier user's, so it must be overwritten before a client sees it.
+  virtual BufferPtr allocate(uint64_t bytes, BufferStart start,
+                             const Cancellation& cancellation) = 0;
+  // A sealed memfd, pinned. It is host memory, so only copy() takes it.
+  virtual BufferPtr map_shared(int descriptor, const Cancellation& cancellation) = 0;
+  // As Backend::open_ipc.
+  virtual BufferPtr open_ipc(const std::string& handle, const Cancellation& cancellation) = 0;
+
+  // The two do not overlap, and at most one is in shared memory.
+  virtual void copy(const Slice& to, const Slice& from, uint64_t bytes,
+                    const Cancellation& cancellation) = 0;
   virtual void write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
                      const Cancellation& cancellation) = 0;
   virtual void read(std::span<std::byte> to, const Buffer& from, uint64_t offset,

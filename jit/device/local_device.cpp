@@ -1,41 +1,52 @@
 #include "jit/device/local_device.h"
 
+#include <fcntl.h>
+
+#include "jit/process/shared_memory.h"
+
 namespace kiln {
 namespace {
 
 constexpr size_t kMostLanes = 16;
 
-}  // namespace
-
-class LocalDevice::LocalBuffer final : public Buffer {
- public:
-  LocalBuffer(LocalDevice& device, uint64_t bytes) : Buffer(bytes), device_(device) {
-    const std::lock_guard lock(device_.memory_mutex_);
-    address_ = device_.memory_stream_->allocate(bytes);
-    device_.memory_stream_->wait();
+void check_range(const Buffer& buffer, uint64_t offset, uint64_t bytes) {
+  if (offset > buffer.bytes() || bytes > buffer.bytes() - offset) {
+    throw bad_argument("", "{} bytes from offset {} do not fit in a buffer of {}", bytes, offset,
+                       buffer.bytes());
   }
+}
 
-  ~LocalBuffer() override {
-    const std::lock_guard lock(device_.memory_mutex_);
-    device_.memory_stream_->release(address_);
-    try {
-      device_.memory_stream_->wait();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports it.
-    }
-  }
+struct DeviceBuffer final : Buffer {
+  DeviceBuffer(DeviceAddress start, uint64_t bytes, std::shared_ptr<void> keeper)
+      : Buffer(bytes), address(start), owner(std::move(keeper)) {}
 
-  static DeviceAddress address_in(const Buffer& buffer, uint64_t offset, uint64_t bytes) {
-    if (offset > buffer.bytes() || bytes > buffer.bytes() - offset) {
-      throw bad_argument("", "{} bytes from offset {} do not fit in a buffer of {}", bytes, offset,
-                         buffer.bytes());
-    }
-    return dynamic_cast<const LocalBuffer&>(buffer).address_ + offset;
-  }
-
- private:
-  LocalDevice& device_;
-  DeviceAddress address_ = 0;
+  DeviceAddress address;
+  std::shared_ptr<void> owner;
 };
+
+struct HostBuffer final : Buffer {
+  HostBuffer(Backend& backend, std::unique_ptr<SharedMemory> mapped)
+      : Buffer(mapped->bytes().size()),
+        memory(std::move(mapped)),
+        pin(backend.pin(memory->bytes())) {}
+
+  std::unique_ptr<SharedMemory> memory;
+  std::shared_ptr<void> pin;
+};
+
+DeviceAddress address_in(const Buffer& buffer, uint64_t offset, uint64_t bytes) {
+  check_range(buffer, offset, bytes);
+  return dynamic_cast<const DeviceBuffer&>(buffer).address + offset;
+}
+
+std::optional<std::span<std::byte>> host_bytes(const Slice& slice, uint64_t bytes) {
+  check_range(*slice.buffer, slice.offset, bytes);
+  const auto* host = dynamic_cast<const HostBuffer*>(slice.buffer.get());
+  return host != nullptr ? std::optional(host->memory->bytes().subspan(slice.offset, bytes))
+                         : std::nullopt;
+}
+
+}  // namespace
 
 LocalDevice::LocalDevice(std::unique_ptr<Backend> backend, uint64_t module_bytes)
     : backend_(std::move(backend)),
@@ -43,21 +54,67 @@ LocalDevice::LocalDevice(std::unique_ptr<Backend> backend, uint64_t module_bytes
       lanes_(kMostLanes, [this] { return std::make_unique<Lane>(*backend_); }),
       memory_stream_(backend_->make_stream()) {}
 
-BufferPtr LocalDevice::allocate(uint64_t bytes, const Cancellation& /*cancellation*/) {
-  return std::make_shared<LocalBuffer>(*this, bytes);
+BufferPtr LocalDevice::allocate(uint64_t bytes, BufferStart start,
+                                const Cancellation& cancellation) {
+  std::unique_lock lock(memory_mutex_);
+  const DeviceAddress address = memory_stream_->allocate(bytes);
+  memory_stream_->wait();
+  lock.unlock();
+  auto buffer = std::make_shared<DeviceBuffer>(
+      address, bytes, std::shared_ptr<void>(nullptr, [this, address](void*) { release(address); }));
+  if (start == BufferStart::kZeros) {
+    const auto lane = lanes_.borrow(cancellation);
+    lane->stream().fill(address, 0, bytes);
+    lane->stream().wait();
+  }
+  return buffer;
+}
+
+void LocalDevice::release(DeviceAddress address) noexcept {
+  const std::lock_guard lock(memory_mutex_);
+  memory_stream_->release(address);
+  try {
+    memory_stream_->wait();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports it.
+  }
+}
+
+BufferPtr LocalDevice::map_shared(int descriptor, const Cancellation& /*cancellation*/) {
+  return std::make_shared<HostBuffer>(
+      *backend_,
+      std::make_unique<SharedMemory>(FileDescriptor(fcntl(descriptor, F_DUPFD_CLOEXEC, 0))));
+}
+
+BufferPtr LocalDevice::open_ipc(const std::string& handle, const Cancellation& /*cancellation*/) {
+  ForeignMemory memory = backend_->open_ipc(handle);
+  return std::make_shared<DeviceBuffer>(memory.address, memory.bytes, std::move(memory.owner));
+}
+
+void LocalDevice::copy(const Slice& to, const Slice& from, uint64_t bytes,
+                       const Cancellation& cancellation) {
+  if (const auto source = host_bytes(from, bytes)) {
+    write(*to.buffer, to.offset, *source, cancellation);
+  } else if (const auto sink = host_bytes(to, bytes)) {
+    read(*sink, *from.buffer, from.offset, cancellation);
+  } else {
+    const auto lane = lanes_.borrow(cancellation);
+    lane->stream().copy(address_in(*to.buffer, to.offset, bytes),
+                        address_in(*from.buffer, from.offset, bytes), bytes);
+    lane->stream().wait();
+  }
 }
 
 void LocalDevice::write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
                         const Cancellation& cancellation) {
   const auto lane = lanes_.borrow(cancellation);
-  lane->stream().write(LocalBuffer::address_in(to, offset, from.size()), from);
+  lane->stream().write(address_in(to, offset, from.size()), from);
   lane->stream().wait();
 }
 
 void LocalDevice::read(std::span<std::byte> to, const Buffer& from, uint64_t offset,
                        const Cancellation& cancellation) {
   const auto lane = lanes_.borrow(cancellation);
-  lane->stream().read(to, LocalBuffer::address_in(from, offset, to.size()));
+  lane->stream().read(to, address_in(from, offset, to.size()));
   lane->stream().wait();
 }
 
@@ -90,8 +147,8 @@ std::vector<double> LocalDevice::run_loaded(const Execution& execution,
   }
   std::vector<DeviceAddress> addresses(plan.buffers.size());
   for (size_t i = 0; i < addresses.size(); ++i) {
-    if (const BufferPtr& resident = execution.bindings[i].resident) {
-      addresses[i] = LocalBuffer::address_in(*resident, 0, plan.buffers[i].spec.bytes());
+    if (const auto& [buffer, offset] = execution.bindings[i].resident; buffer) {
+      addresses[i] = address_in(*buffer, offset, plan.buffers[i].spec.bytes());
     }
   }
   return lanes_.borrow(cancellation)->run(execution, images, std::move(addresses), cancellation);

@@ -15,7 +15,11 @@ class LocalDevice final : public Device {
   LocalDevice(std::unique_ptr<Backend> backend, uint64_t module_bytes);
 
   const DeviceFacts& facts() const override { return backend_->facts(); }
-  BufferPtr allocate(uint64_t bytes, const Cancellation& cancellation) override;
+  BufferPtr allocate(uint64_t bytes, BufferStart start, const Cancellation& cancellation) override;
+  BufferPtr map_shared(int descriptor, const Cancellation& cancellation) override;
+  BufferPtr open_ipc(const std::string& handle, const Cancellation& cancellation) override;
+  void copy(const Slice& to, const Slice& from, uint64_t bytes,
+            const Cancellation& cancellation) override;
   void write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
              const Cancellation& cancellation) override;
   void read(std::span<std::byte> to, const Buffer& from, uint64_t offset,
@@ -33,7 +37,7 @@ class LocalDevice final : public Device {
   Backend& backend() { return *backend_; }
 
  private:
-  class LocalBuffer;
+  void release(DeviceAddress address) noexcept;
 
   std::unique_ptr<Backend> backend_;
   LruCache<const LoadedImage> modules_;

@@ -42,6 +42,20 @@ std::vector<FileDescriptor> descriptors_in(msghdr& header) {
 
 }  // namespace
 
+ssize_t receive_with_descriptors(int socket, std::span<std::byte> bytes,
+                                 std::vector<FileDescriptor>& descriptors) {
+  iovec part{bytes.data(), bytes.size()};
+  Control control{};
+  msghdr header{
+      .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+  const ssize_t count =
+      TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_WAITALL | MSG_CMSG_CLOEXEC));
+  if (count >= 0) {
+    descriptors = descriptors_in(header);
+  }
+  return count;
+}
+
 std::pair<Channel, Channel> Channel::pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -84,16 +98,9 @@ bool Channel::send(std::string_view bytes, std::span<const int> descriptors) {
 
 std::optional<Channel::Message> Channel::receive() {
   Length length = 0;
-  iovec part{&length, sizeof length};
-  Control control{};
-  msghdr header{
-      .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  const ssize_t count =
-      TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &header, MSG_WAITALL | MSG_CMSG_CLOEXEC));
-  if (count <= 0) {
-    return std::nullopt;
-  }
-  Message message{.descriptors = descriptors_in(header)};
+  Message message;
+  const ssize_t count = receive_with_descriptors(
+      socket_.get(), std::as_writable_bytes(std::span(&length, 1)), message.descriptors);
   if (count != sizeof length || length > kMaxMessageBytes) {
     return std::nullopt;
   }

@@ -1,6 +1,8 @@
 // Messages, and file descriptors with them, over a Unix socket between two of Kiln's processes.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <optional>
 #include <span>
@@ -12,6 +14,10 @@
 #include "base/file_descriptor.h"
 
 namespace kiln {
+
+// Fills `bytes` from a stream, or takes one packet. Returns what recv() would.
+ssize_t receive_with_descriptors(int socket, std::span<std::byte> bytes,
+                                 std::vector<FileDescriptor>& descriptors);
 
 class Channel {
  public:

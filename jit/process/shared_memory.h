@@ -9,11 +9,15 @@
 
 namespace kiln {
 
+// The size of another process's memfd. Refuses one whose owner could make a reader fault, as by
+// shrinking it, and one that is empty, read-only, or larger than this machine's memory.
+uint64_t checked_memfd_size(int descriptor);
+
 class SharedMemory {
  public:
   // New and zeroed.
   explicit SharedMemory(uint64_t bytes);
-  // Another process's. It must be sealed against shrinking, or a reader could be sent SIGBUS.
+  // Another process's.
   explicit SharedMemory(FileDescriptor file);
   SharedMemory(const SharedMemory&) = delete;
   SharedMemory& operator=(const SharedMemory&) = delete;

@@ -10,7 +10,7 @@ constexpr std::chrono::seconds kIdleBeforeTrim{2};
 
 void Worker::serve(Channel& channel, Staging* staging) {
   while (auto message = channel.receive()) {
-    Exchange exchange;
+    Exchange exchange{.descriptors = std::move(message->descriptors)};
     if (staging != nullptr) {
       exchange.staging = staging->bytes;
       exchange.cancellation = Cancellation([staging] { return staging->cancel.load(); });
@@ -29,9 +29,14 @@ void Worker::serve(Channel& channel, Staging* staging) {
   }
 }
 
-BufferPtr Worker::find(BufferId id) {
+void Worker::keep(BufferId id, BufferPtr buffer) {
   const std::lock_guard lock(mutex_);
-  return buffers_.at(id);
+  buffers_[id] = std::move(buffer);
+}
+
+Slice Worker::find(const RemoteSlice& slice) {
+  const std::lock_guard lock(mutex_);
+  return {slice.buffer != 0 ? buffers_.at(slice.buffer) : nullptr, slice.offset};
 }
 
 void Worker::handle(const PingRequest& /*request*/, Exchange& /*exchange*/) {
@@ -45,9 +50,20 @@ void Worker::handle(const UsageRequest& /*request*/, Exchange& exchange) {
 }
 
 void Worker::handle(const AllocateRequest& request, Exchange& exchange) {
-  BufferPtr buffer = device_.allocate(request.bytes, exchange.cancellation);
-  const std::lock_guard lock(mutex_);
-  buffers_[request.buffer] = std::move(buffer);
+  keep(request.buffer, device_.allocate(request.bytes, request.start, exchange.cancellation));
+}
+
+void Worker::handle(const ImportRequest& request, Exchange& exchange) {
+  BufferPtr buffer =
+      request.ipc_handle
+          ? device_.open_ipc(*request.ipc_handle, exchange.cancellation)
+          : device_.map_shared(exchange.descriptors.at(0).get(), exchange.cancellation);
+  exchange.reply.imported_bytes = buffer->bytes();
+  keep(request.buffer, std::move(buffer));
+}
+
+void Worker::handle(const CopyRequest& request, Exchange& exchange) {
+  device_.copy(find(request.to), find(request.from), request.bytes, exchange.cancellation);
 }
 
 void Worker::handle(const ReleaseRequest& request, Exchange& /*exchange*/) {
@@ -58,10 +74,11 @@ void Worker::handle(const ReleaseRequest& request, Exchange& /*exchange*/) {
 
 void Worker::handle(const TransferRequest& request, Exchange& exchange) {
   const std::span<std::byte> bytes = exchange.staging.first(request.bytes);
+  const auto [buffer, offset] = find(request.place);
   if (request.to_device) {
-    device_.write(*find(request.buffer), request.offset, bytes, exchange.cancellation);
+    device_.write(*buffer, offset, bytes, exchange.cancellation);
   } else {
-    device_.read(bytes, *find(request.buffer), request.offset, exchange.cancellation);
+    device_.read(bytes, *buffer, offset, exchange.cancellation);
   }
 }
 
@@ -80,7 +97,7 @@ void Worker::handle(const ExecuteRequest& request, Exchange& exchange) {
       return exchange.staging.subspan(staged.offset,
                                       used ? request.plan.buffers[i].spec.bytes() : 0);
     };
-    execution.bindings.push_back({.resident = staged.buffer != 0 ? find(staged.buffer) : nullptr,
+    execution.bindings.push_back({.resident = find(staged.resident),
                                   .source = slice(staged.copy_in),
                                   .sink = slice(staged.copy_out)});
   }

@@ -19,6 +19,7 @@ class Worker {
 
  private:
   struct Exchange {
+    std::vector<FileDescriptor> descriptors;
     std::span<std::byte> staging;
     Cancellation cancellation;
     WorkerReply reply;
@@ -27,10 +28,13 @@ class Worker {
   void handle(const PingRequest& request, Exchange& exchange);
   void handle(const UsageRequest& request, Exchange& exchange);
   void handle(const AllocateRequest& request, Exchange& exchange);
+  void handle(const ImportRequest& request, Exchange& exchange);
+  void handle(const CopyRequest& request, Exchange& exchange);
   void handle(const ReleaseRequest& request, Exchange& exchange);
   void handle(const TransferRequest& request, Exchange& exchange);
   void handle(const ExecuteRequest& request, Exchange& exchange);
-  BufferPtr find(BufferId id);
+  void keep(BufferId id, BufferPtr buffer);
+  Slice find(const RemoteSlice& slice);
 
   LocalDevice& device_;
   std::mutex mutex_;

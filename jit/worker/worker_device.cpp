@@ -42,16 +42,38 @@ BufferId WorkerDevice::id_of(const Buffer& buffer) const {
   const auto& remote = dynamic_cast<const RemoteBuffer&>(buffer);
   if (remote.link.lock() != link_) {
     throw error(Code::kFailedPrecondition, Reason::kWorkerDied,
-                "a tensor was lost with the worker process that held it");
+                "a resident tensor was lost with the worker process that held it; make it again");
   }
   return remote.id;
 }
 
-BufferPtr WorkerDevice::allocate(uint64_t bytes, const Cancellation& cancellation) {
-  auto buffer = std::make_shared<RemoteBuffer>(link_, ++last_id_, bytes);
-  link_->exchange(*link_->borrow_line(cancellation), AllocateRequest{buffer->id, bytes},
+BufferPtr WorkerDevice::allocate(uint64_t bytes, BufferStart start,
+                                 const Cancellation& cancellation) {
+  const BufferId id = ++last_id_;
+  link_->exchange(*link_->borrow_line(cancellation), AllocateRequest{id, bytes, start},
                   cancellation);
-  return buffer;
+  return std::make_shared<RemoteBuffer>(link_, id, bytes);
+}
+
+BufferPtr WorkerDevice::map_shared(int descriptor, const Cancellation& cancellation) {
+  const BufferId id = ++last_id_;
+  const WorkerReply reply = link_->exchange(*link_->borrow_line(cancellation), ImportRequest{id},
+                                            cancellation, std::span(&descriptor, 1));
+  return std::make_shared<RemoteBuffer>(link_, id, reply.imported_bytes);
+}
+
+BufferPtr WorkerDevice::open_ipc(const std::string& handle, const Cancellation& cancellation) {
+  const BufferId id = ++last_id_;
+  const WorkerReply reply =
+      link_->exchange(*link_->borrow_line(cancellation), ImportRequest{id, handle}, cancellation);
+  return std::make_shared<RemoteBuffer>(link_, id, reply.imported_bytes);
+}
+
+void WorkerDevice::copy(const Slice& to, const Slice& from, uint64_t bytes,
+                        const Cancellation& cancellation) {
+  const CopyRequest request{
+      {id_of(*to.buffer), to.offset}, {id_of(*from.buffer), from.offset}, bytes};
+  link_->exchange(*link_->borrow_line(cancellation), request, cancellation);
 }
 
 void WorkerDevice::write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
@@ -60,7 +82,7 @@ void WorkerDevice::write(const Buffer& to, uint64_t offset, std::span<const std:
     const auto chunk = from.subspan(done, std::min(Staging::kBytes, from.size() - done));
     const auto line = link_->borrow_line(cancellation);
     std::ranges::copy(chunk, line->staging->bytes.begin());
-    link_->exchange(*line, TransferRequest{id_of(to), offset + done, chunk.size(), true},
+    link_->exchange(*line, TransferRequest{{id_of(to), offset + done}, chunk.size(), true},
                     cancellation);
   }
 }
@@ -70,7 +92,7 @@ void WorkerDevice::read(std::span<std::byte> to, const Buffer& from, uint64_t of
   for (uint64_t done = 0; done < to.size(); done += Staging::kBytes) {
     const auto chunk = to.subspan(done, std::min(Staging::kBytes, to.size() - done));
     const auto line = link_->borrow_line(cancellation);
-    link_->exchange(*line, TransferRequest{id_of(from), offset + done, chunk.size(), false},
+    link_->exchange(*line, TransferRequest{{id_of(from), offset + done}, chunk.size(), false},
                     cancellation);
     std::copy_n(line->staging->bytes.begin(), chunk.size(), chunk.begin());
   }
@@ -88,16 +110,19 @@ std::vector<double> WorkerDevice::run(const Execution& execution,
   std::vector<Binding> bindings = execution.bindings;
   uint64_t staged_bytes = 0;
   for (Binding& binding : bindings) {
+    auto& [buffer, offset] = binding.resident;
     StagedBinding& staged = request.bindings.emplace_back();
     const uint64_t bytes = std::max(binding.source.size(), binding.sink.size());
     if (staged_bytes + bytes <= Staging::kBytes) {
-      staged = {0, staged_bytes, !binding.source.empty(), !binding.sink.empty()};
+      staged = {{}, staged_bytes, !binding.source.empty(), !binding.sink.empty()};
       staged_bytes = round_up(staged_bytes + bytes, 256);
     } else {
-      binding.resident = binding.resident ? binding.resident : allocate(bytes, cancellation);
-      write(*binding.resident, 0, binding.source, cancellation);
+      if (!buffer) {
+        buffer = allocate(bytes, BufferStart::kUndefined, cancellation);
+      }
+      write(*buffer, offset, binding.source, cancellation);
     }
-    staged.buffer = binding.resident ? id_of(*binding.resident) : 0;
+    staged.resident = {buffer ? id_of(*buffer) : 0, offset};
   }
   for (const ImagePtr& image : execution.images) {
     request.images.push_back({.key = image->key});
@@ -130,7 +155,8 @@ std::vector<double> WorkerDevice::run(const Execution& execution,
   }
   for (size_t i = 0; i < bindings.size(); ++i) {
     if (!request.bindings[i].copy_out && !bindings[i].sink.empty()) {
-      read(bindings[i].sink, *bindings[i].resident, 0, cancellation);
+      read(bindings[i].sink, *bindings[i].resident.buffer, bindings[i].resident.offset,
+           cancellation);
     }
   }
   return std::move(reply.times_us);

@@ -17,7 +17,11 @@ class WorkerDevice final : public Device {
   WorkerDevice(Spawner& spawner, const WorkerOptions& options, const Cancellation& cancellation);
 
   const DeviceFacts& facts() const override;
-  BufferPtr allocate(uint64_t bytes, const Cancellation& cancellation) override;
+  BufferPtr allocate(uint64_t bytes, BufferStart start, const Cancellation& cancellation) override;
+  BufferPtr map_shared(int descriptor, const Cancellation& cancellation) override;
+  BufferPtr open_ipc(const std::string& handle, const Cancellation& cancellation) override;
+  void copy(const Slice& to, const Slice& from, uint64_t bytes,
+            const Cancellation& cancellation) override;
   void write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
              const Cancellation& cancellation) override;
   void read(std::span<std::byte> to, const Buffer& from, uint64_t offset,

@@ -89,10 +89,11 @@ WorkerReply WorkerLink::checked(std::string bytes) {
 }
 
 WorkerReply WorkerLink::exchange(Line& line, const WorkerRequest& request,
-                                 const Cancellation& cancellation) {
+                                 const Cancellation& cancellation,
+                                 std::span<const int> descriptors) {
   cancellation.check();
   line.staging->cancel = false;
-  if (!line.channel.send(encode_request(request))) {
+  if (!line.channel.send(encode_request(request), descriptors)) {
     report_death();
   }
   try {

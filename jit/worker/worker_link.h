@@ -28,7 +28,8 @@ class WorkerLink {
   }
 
   // Both throw the request's failure, or UNAVAILABLE with Reason::kWorkerDied.
-  WorkerReply exchange(Line& line, const WorkerRequest& request, const Cancellation& cancellation);
+  WorkerReply exchange(Line& line, const WorkerRequest& request, const Cancellation& cancellation,
+                       std::span<const int> descriptors = {});
   WorkerReply exchange_control(const WorkerRequest& request);
 
   const WorkerHello& hello() const { return hello_; }

@@ -21,10 +21,13 @@ template <class Archive, class Empty>
   requires std::is_empty_v<Empty>
 void serialize(Archive& /*archive*/, Empty& /*request*/) {}
 
-KILN_ENCODE(AllocateRequest, v.buffer, v.bytes)
+KILN_ENCODE(RemoteSlice, v.buffer, v.offset)
+KILN_ENCODE(AllocateRequest, v.buffer, v.bytes, v.start)
+KILN_ENCODE(ImportRequest, v.buffer, v.ipc_handle)
+KILN_ENCODE(CopyRequest, v.to, v.from, v.bytes)
 KILN_ENCODE(ReleaseRequest, v.buffer)
-KILN_ENCODE(TransferRequest, v.buffer, v.offset, v.bytes, v.to_device)
-KILN_ENCODE(StagedBinding, v.buffer, v.offset, v.copy_in, v.copy_out)
+KILN_ENCODE(TransferRequest, v.place, v.bytes, v.to_device)
+KILN_ENCODE(StagedBinding, v.resident, v.offset, v.copy_in, v.copy_out)
 KILN_ENCODE(ExecuteRequest, v.plan, v.images, v.bindings, v.timing)
 
 std::string encode_request(const WorkerRequest& request) { return encode(request); }

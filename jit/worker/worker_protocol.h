@@ -41,6 +41,24 @@ struct UsageRequest {};
 struct AllocateRequest {
   BufferId buffer = 0;
   uint64_t bytes = 0;
+  BufferStart start = BufferStart::kUndefined;
+};
+
+// Comes with the descriptor of a memfd, unless it has a CUDA IPC handle.
+struct ImportRequest {
+  BufferId buffer = 0;
+  std::optional<std::string> ipc_handle;
+};
+
+struct RemoteSlice {
+  BufferId buffer = 0;
+  uint64_t offset = 0;
+};
+
+struct CopyRequest {
+  RemoteSlice to;
+  RemoteSlice from;
+  uint64_t bytes = 0;
 };
 
 struct ReleaseRequest {
@@ -49,14 +67,13 @@ struct ReleaseRequest {
 
 // Between a buffer and the start of the staging memory.
 struct TransferRequest {
-  BufferId buffer = 0;
-  uint64_t offset = 0;
+  RemoteSlice place;
   uint64_t bytes = 0;
   bool to_device = false;
 };
 
 struct StagedBinding {
-  BufferId buffer = 0;
+  RemoteSlice resident;
   uint64_t offset = 0;  // in the staging memory
   bool copy_in = false;
   bool copy_out = false;
@@ -69,13 +86,14 @@ struct ExecuteRequest {
   std::optional<Timing> timing;
 };
 
-using WorkerRequest = std::variant<PingRequest, UsageRequest, AllocateRequest, ReleaseRequest,
-                                   TransferRequest, ExecuteRequest>;
+using WorkerRequest = std::variant<PingRequest, UsageRequest, AllocateRequest, ImportRequest,
+                                   CopyRequest, ReleaseRequest, TransferRequest, ExecuteRequest>;
 
 struct WorkerReply {
   std::optional<Failure> failure;
   bool poisoned = false;    // the worker can do no more
   bool needs_code = false;  // nothing was run: an image is not loaded
+  uint64_t imported_bytes = 0;
   std::vector<double> times_us;
   DeviceUsage usage;
 };
@@ -85,11 +103,11 @@ std::string encode_request(const WorkerRequest& request);
 WorkerRequest decode_request(std::string bytes);
 
 KILN_ENCODE(DeviceFacts, v.id, v.name, v.emulated, v.compute_capability, v.sm_count,
-            v.max_shared_bytes, v.l2_bytes, v.memory_bytes)
+            v.max_shared_bytes, v.l2_bytes, v.memory_bytes, v.uuid)
 KILN_ENCODE(TierStats, v.entries, v.bytes, v.limit_bytes, v.hits, v.evictions)
 KILN_ENCODE(DeviceUsage, v.memory.used_bytes, v.memory.reserved_bytes, v.modules)
 KILN_ENCODE(WorkerSetup, v.device, v.module_bytes)
 KILN_ENCODE(WorkerHello, v.failure, v.facts, v.note)
-KILN_ENCODE(WorkerReply, v.failure, v.poisoned, v.needs_code, v.times_us, v.usage)
+KILN_ENCODE(WorkerReply, v.failure, v.poisoned, v.needs_code, v.imported_bytes, v.times_us, v.usage)
 
 }  // namespace kiln

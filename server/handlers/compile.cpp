@@ -17,11 +17,11 @@ DeviceFacts imagined_gpu(const std::string& arch) {
           .max_shared_bytes = 227 << 10};
 }
 
-std::vector<Specialisation> specialisations_of(const Engine& engine,
+std::vector<Specialisation> specialisations_of(Engine& engine, const RequestContext& context,
                                                const v1::CompileRequest& message,
                                                const DeviceFacts& device) {
   if (message.has_call()) {
-    const Request request = read_request(message.call(), engine.registry);
+    const Request request = read_request(message.call(), engine, context);
     return request.program->plan(request.call, device).specialisations;
   }
   if (!message.has_source()) {
@@ -75,8 +75,8 @@ void handle(Engine& engine, const RequestContext& context, const v1::CompileRequ
   }
   response.set_arch(arch);
   try {
-    for (const Specialisation& specialisation :
-         specialisations_of(engine, message, arch == own.arch() ? own : imagined_gpu(arch))) {
+    for (const Specialisation& specialisation : specialisations_of(
+             engine, context, message, arch == own.arch() ? own : imagined_gpu(arch))) {
       const Fetched fetched = engine.jit.fetch(specialisation, arch, context.cancellation);
       v1::CompiledImage& image = *response.add_images();
       image.set_name(specialisation.source->name());

@@ -36,6 +36,7 @@ void handle(Engine& engine, const RequestContext& /*context*/,
   response.set_nvrtc_build(engine.jit.identity().nvrtc_build);
   response.set_compilers_confined(engine.compilers.confined());
   response.set_max_message_bytes(engine.config.max_message_bytes);
+  response.set_workspaces(engine.workspaces.count());
   response.set_max_rank(kMaxRank);
   response.set_uptime_seconds(std::chrono::duration<double>(Clock::now() - engine.started).count());
   for (const std::string& note : operator_notes(engine)) {

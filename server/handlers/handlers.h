@@ -11,6 +11,7 @@ namespace kiln {
   X(DescribeOp)            \
   X(Run)                   \
   X(Bench)                 \
+  X(Plan)                  \
   X(Compile)               \
   X(GetServerInfo)         \
   X(GetCacheStats)         \

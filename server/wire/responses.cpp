@@ -52,6 +52,7 @@ void write_message(const DeviceFacts& facts, v1::Device& message) {
   message.set_name(facts.name);
   message.set_emulated(facts.emulated);
   message.set_arch(facts.arch());
+  message.set_uuid(facts.uuid);
   message.set_sm_count(facts.sm_count);
   message.set_memory_bytes(facts.memory_bytes);
 }

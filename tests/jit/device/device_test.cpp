@@ -81,17 +81,17 @@ TEST_F(Devices, MoveTensorsOnEitherSideOfTheStagingSize) {
 }
 
 TEST_F(Devices, KeepResidentBuffersBetweenRuns) {
-  const BufferPtr buffer = device_->allocate(8, {});
+  const BufferPtr buffer = device_->allocate(8, {}, {});
   std::array<int, 2> x{5, 6};
   const auto bytes = std::as_writable_bytes(std::span(x));
   device_->write(*buffer, 0, bytes, {});
   const Plan plan = plan_on({2}, {add(BufferRef{}, 1, 2)});
-  EXPECT_THAT(device_->run({plan, {image_}, {{buffer}}, Timing{.samples = 3}}, {}),
+  EXPECT_THAT(device_->run({plan, {image_}, {{{buffer}}}, Timing{.samples = 3}}, {}),
               testing::AllOf(testing::SizeIs(3), testing::Each(testing::Gt(0))));
   device_->read(bytes, *buffer, 0, {});
   EXPECT_THAT(x, ElementsAre(9, 10)) << "a warm-up and three samples";
   EXPECT_THAT([&] { device_->read(bytes, *buffer, 1, {}); }, Refuses("do not fit"));
-  EXPECT_THAT([&] { device_->allocate(uint64_t{1} << 45, {}); },
+  EXPECT_THAT([&] { device_->allocate(uint64_t{1} << 45, {}, {}); },
               Fails(Code::kResourceExhausted, ""));
 }
 
@@ -138,14 +138,14 @@ TEST_F(Devices, StopAnEndlessKernelAtTheDeadline) {
 }
 
 TEST_F(Devices, SayHowTheirProcessDied) {
-  const BufferPtr buffer = device_->allocate(4, {});
+  const BufferPtr buffer = device_->allocate(4, {}, {});
   const Plan plan = plan_on({1}, {Launch{.kernel = "spin", .arguments = {BufferRef{}}}});
   auto call = std::async(std::launch::async, [&] { run(plan, {0}); }).share();
   EXPECT_EQ(call.wait_for(100ms), std::future_status::timeout);
   kill(device_->process().pid(), SIGKILL);
   EXPECT_THAT([&] { call.get(); }, Fails(Code::kUnavailable, "killed by signal 9"));
   start({});
-  EXPECT_THAT([&] { device_->run({plan, {image_}, {{buffer}}}, {}); },
+  EXPECT_THAT([&] { device_->run({plan, {image_}, {{{buffer}}}}, {}); },
               Fails(Code::kFailedPrecondition, "lost with the worker"));
 }
 

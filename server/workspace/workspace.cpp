@@ -1,0 +1,104 @@
+#include "server/workspace/workspace.h"
+
+#include "jit/process/shared_memory.h"
+
+namespace kiln {
+namespace {
+
+// Each holds a descriptor in the server and in the worker.
+constexpr size_t kMostRegions = 4096;
+
+}  // namespace
+
+Error unknown_handle(const std::string& name, uint64_t handle) {
+  return {Code::kNotFound,
+          fmt::format("{} has the handle {}, which this workspace lacks; it was freed, or is "
+                      "another workspace's",
+                      name, handle),
+          {.reason = Reason::kUnknownHandle, .subject = name}};
+}
+
+Error no_workspace() {
+  return error(Code::kNotFound, Reason::kNoWorkspace,
+               "the workspace is gone: it was closed, its lease ran out, or the server restarted");
+}
+
+Region::Region(FileDescriptor memfd) : memfd_(std::move(memfd)) {
+  checked_memfd_size(memfd_.get());
+}
+
+BufferPtr Region::map(const std::shared_ptr<WorkerDevice>& worker,
+                      const Cancellation& cancellation) {
+  const std::lock_guard lock(mutex_);
+  if (mapped_by_.lock() != worker) {
+    mapped_ = worker->map_shared(memfd_.get(), cancellation);
+    mapped_by_ = worker;
+  }
+  return mapped_;
+}
+
+void Workspace::check_open() const {
+  if (closed_) {
+    throw no_workspace();
+  }
+}
+
+uint64_t Workspace::add(ResidentTensor tensor) {
+  const std::lock_guard lock(mutex_);
+  check_open();
+  return tensors_.emplace(++handles_, std::move(tensor)).first->first;
+}
+
+ResidentTensor Workspace::tensor(const std::string& name, uint64_t handle) const {
+  const std::lock_guard lock(mutex_);
+  check_open();
+  const auto found = tensors_.find(handle);
+  return found != tensors_.end() ? found->second : throw unknown_handle(name, handle);
+}
+
+std::map<uint64_t, TensorSpec> Workspace::list() const {
+  const std::lock_guard lock(mutex_);
+  std::map<uint64_t, TensorSpec> specs;
+  for (const auto& [handle, tensor] : tensors_) {
+    specs[handle] = tensor.spec;
+  }
+  return specs;
+}
+
+uint64_t Workspace::add_region(FileDescriptor memfd) {
+  auto region = std::make_shared<Region>(std::move(memfd));
+  const std::lock_guard lock(mutex_);
+  check_open();
+  if (regions_.size() == kMostRegions) {
+    throw error(Code::kResourceExhausted,
+                "the workspace has {} regions of shared memory, the most it may", kMostRegions);
+  }
+  on_this_host_ = true;
+  return regions_.emplace(++handles_, std::move(region)).first->first;
+}
+
+std::shared_ptr<Region> Workspace::region(const std::string& name, uint64_t handle) const {
+  const std::lock_guard lock(mutex_);
+  check_open();
+  const auto found = regions_.find(handle);
+  return found != regions_.end() ? found->second : throw unknown_handle(name, handle);
+}
+
+// Freeing waits for the worker, so here and below it happens after the lock is released.
+bool Workspace::free(uint64_t handle) {
+  std::unique_lock lock(mutex_);
+  const auto tensor = tensors_.extract(handle);
+  const auto region = regions_.extract(handle);
+  lock.unlock();
+  return !tensor.empty() || !region.empty();
+}
+
+void Workspace::close() {
+  std::unique_lock lock(mutex_);
+  closed_ = true;
+  const auto tensors = std::exchange(tensors_, {});
+  const auto regions = std::exchange(regions_, {});
+  lock.unlock();
+}
+
+}  // namespace kiln

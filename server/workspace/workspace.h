@@ -1,0 +1,75 @@
+// One client's resident tensors and shared memory, on one device.
+#pragma once
+
+#include <map>
+
+#include "server/supervisor.h"
+
+namespace kiln {
+
+struct ResidentTensor {
+  TensorSpec spec;
+  BufferPtr buffer;
+};
+
+// A client's memfd. The server only holds the descriptor; workers map it.
+class Region {
+ public:
+  explicit Region(FileDescriptor memfd);
+
+  // Pinning is slow, so it is done once for each worker, at the first use.
+  BufferPtr map(const std::shared_ptr<WorkerDevice>& worker, const Cancellation& cancellation);
+
+ private:
+  FileDescriptor memfd_;
+  std::mutex mutex_;
+  std::weak_ptr<WorkerDevice> mapped_by_;
+  BufferPtr mapped_;
+};
+
+// Thread-safe. What is freed while a call uses it lasts until that call ends. Each `name` is for
+// messages. A handle that it lacks is NOT_FOUND, and so is any use once it is closed.
+class Workspace {
+ public:
+  // `handles` is the server's, so that no handle ever means something in two workspaces.
+  Workspace(std::string id, Supervisor& supervisor, Clock::duration lease,
+            std::atomic<uint64_t>& handles)
+      : id_(std::move(id)), supervisor_(supervisor), lease_(lease), handles_(handles) {}
+
+  const std::string& id() const { return id_; }
+  // Enough of the id to follow it in a log, and too little to use it.
+  std::string label() const { return id_.substr(0, 6); }
+  Supervisor& supervisor() const { return supervisor_; }
+  Clock::duration lease() const { return lease_; }
+
+  uint64_t add(ResidentTensor tensor);
+  ResidentTensor tensor(const std::string& name, uint64_t handle) const;
+  std::map<uint64_t, TensorSpec> list() const;
+
+  uint64_t add_region(FileDescriptor memfd);
+  std::shared_ptr<Region> region(const std::string& name, uint64_t handle) const;
+  // Only a client on this host can have passed a descriptor.
+  bool on_this_host() const { return on_this_host_; }
+
+  // False if there is no such tensor or region.
+  bool free(uint64_t handle);
+  void close();
+  bool closed() const { return closed_; }
+  void check_open() const;
+
+ private:
+  std::string id_;
+  Supervisor& supervisor_;
+  Clock::duration lease_;
+  std::atomic<uint64_t>& handles_;
+  std::atomic<bool> on_this_host_ = false;
+  std::atomic<bool> closed_ = false;
+  mutable std::mutex mutex_;
+  std::map<uint64_t, ResidentTensor> tensors_;
+  std::map<uint64_t, std::shared_ptr<Region>> regions_;
+};
+
+Error unknown_handle(const std::string& name, uint64_t handle);
+Error no_workspace();
+
+}  // namespace kiln

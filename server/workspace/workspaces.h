@@ -1,0 +1,42 @@
+// The open workspaces, each of which ends when its lease runs out.
+#pragma once
+
+#include "server/workspace/workspace.h"
+
+namespace kiln {
+
+// A lease runs while nobody holds a pointer from open() or attach().
+class Workspaces {
+ public:
+  explicit Workspaces(Log log);
+
+  std::shared_ptr<Workspace> open(Supervisor& supervisor, Clock::duration lease);
+  // Throws NOT_FOUND with Reason::kNoWorkspace.
+  std::shared_ptr<Workspace> attach(const std::string& id);
+  void close(Workspace& workspace);
+
+  size_t count() const;
+  // Random, so that it names this server's side socket and no other's.
+  const std::string& instance() const { return instance_; }
+
+ private:
+  struct Entry {
+    std::shared_ptr<Workspace> workspace;
+    int attached = 0;
+    Clock::time_point expiry;
+  };
+
+  void detach(const Workspace& workspace);
+  void expire(const std::stop_token& stop);
+
+  Log log_;
+  std::string instance_;
+  std::atomic<uint64_t> handles_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any detached_;
+  bool expiries_changed_ = false;
+  std::map<std::string, Entry> entries_;
+  std::jthread expirer_;
+};
+
+}  // namespace kiln
