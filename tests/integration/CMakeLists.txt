@@ -5,5 +5,6 @@ add_dependencies(kiln_test_server kiln kiln-server)
 kiln_test(ops_test
   SOURCES erfinv_test.cpp gaussian_nll_loss_test.cpp generator_test.cpp reference.cpp
   LIBRARIES kiln_test_server)
-kiln_test(server_test SOURCES lifecycle_test.cpp protocol_test.cpp
-          LIBRARIES kiln_test_server kiln_proto)
+kiln_test(server_test
+  SOURCES lifecycle_test.cpp protocol_test.cpp raw_stream.cpp workspace_protocol_test.cpp
+  LIBRARIES kiln_test_server kiln_base kiln_proto)

@@ -1,13 +1,11 @@
 // The protocol as a client in any language meets it: raw messages, health and reflection.
 
 #include <google/protobuf/util/json_util.h>
-#include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
 #include <csignal>
 
-#include "kiln/v1/kiln.grpc.pb.h"
-#include "tests/integration/test_server.h"
+#include "tests/integration/raw_stream.h"
 #include "tests/support/eventually.h"
 
 namespace kiln::client {
@@ -15,12 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
-
-std::shared_ptr<grpc::Channel> channel_to(const Client& client) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  return grpc::CreateCustomChannel(client.address(), grpc::InsecureChannelCredentials(), arguments);
-}
 
 struct Answer {
   grpc::Status status;
@@ -30,7 +22,7 @@ struct Answer {
 
 Answer run_json(const std::string& json, const Client& client = shared_client()) {
   v1::RunRequest request;
-  EXPECT_TRUE(google::protobuf::util::JsonStringToMessage(json, &request).ok()) << json;
+  parse_json(json, request);
   grpc::ClientContext context;
   v1::RunResponse response;
   Answer answer{v1::Kiln::NewStub(channel_to(client))->Run(&context, request, &response)};
@@ -164,6 +156,12 @@ TEST(Reflection, ServesTheWholeSchema) {
       exchange(shared_client(), "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
                file_containing_symbol),
       testing::AllOf(HasSubstr("RunRequest"), HasSubstr("ListValue")));
+}
+
+TEST(Reflection, ListsTheHealthService) {
+  const std::string list_services("\x3a\x00", 2);
+  EXPECT_THAT(exchange(shared_client(), "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", list_services),
+              HasSubstr("grpc.health.v1.Health"));
 }
 
 TEST(Health, IsNotServingWhileNoWorkerCanStart) {
