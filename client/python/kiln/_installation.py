@@ -1,0 +1,39 @@
+"""Finds what was installed with the package: the native programs, and NVIDIA's NVRTC wheel."""
+
+import os
+import sys
+from pathlib import Path
+
+NATIVE_PROGRAMS = Path(__file__).parent / "_native" / "bin"
+
+_NVRTC_FOLDERS = {13: "nvidia/cu13/lib", 12: "nvidia/cuda_nvrtc/lib"}
+
+
+def _driver_major() -> int | None:
+    import ctypes
+
+    version = ctypes.c_int()
+    try:
+        failure = ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return None
+    return None if failure else version.value // 1000
+
+
+def find_nvrtc_wheel() -> Path | None:
+    """The folder of the newest installed NVRTC whose code the driver, if there is one, can load."""
+    found = [
+        (major, Path(entry, folder).absolute())
+        for major, folder in _NVRTC_FOLDERS.items()
+        for entry in sys.path
+        if os.access(Path(entry, folder, f"libnvrtc.so.{major}"), os.R_OK)
+    ]
+    newest = _driver_major() if found else None
+    return next((folder for major, folder in found if not newest or major <= newest), None)
+
+
+def server_environment() -> dict[str, str]:
+    environment = dict(os.environ)
+    if not environment.get("KILN_NVRTC") and (folder := find_nvrtc_wheel()):
+        environment["KILN_NVRTC"] = str(folder)
+    return environment

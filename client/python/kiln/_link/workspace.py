@@ -1,0 +1,214 @@
+"""One workspace on the server: its pool of streams, and the handles that it holds."""
+
+import collections
+import contextlib
+import threading
+import time
+
+from kiln._errors import Error, UnavailableError, WorkspaceLostError
+from kiln._link.channel import Channel, error_from_status
+from kiln._link.shared_memory import Block, SideSocket
+from kiln._link.stream import Reply, Stream
+from kiln.v1 import kiln_pb2 as pb
+
+_SECONDS_BETWEEN_ATTEMPTS = 0.1
+_SECONDS_TO_KEEP_A_SPARE_STREAM = 30
+_SECONDS_FOR_A_CHORE = 2
+
+
+class Handle:
+    """Owns a resident tensor or a shared region."""
+
+    __slots__ = ("id", "released", "workspace")
+
+    def __init__(self, workspace: "Workspace", number: int) -> None:
+        self.workspace = workspace
+        self.id = number
+        self.released = False
+
+    def release(self) -> None:
+        # As a finaliser this runs anywhere, so it takes no lock and sends nothing.
+        if not self.released:
+            self.released = True
+            self.workspace.garbage.append(self.id)
+
+    __del__ = release
+
+
+class Workspace:
+    def __init__(self, channel: Channel, wanted: pb.OpenWorkspace, shared_memory: bool) -> None:
+        self.channel = channel
+        self.garbage: collections.deque[int] = collections.deque()
+        # What became of it, once it is no more.
+        self.fate = ""
+        self._lock = threading.Lock()
+        self._streams: set[Stream] = set()
+        self._idle: list[Stream] = []
+        self._owned: set[int] = set()
+        self._dropped_at = 0.0
+        self._may_have_orphans = False
+        # Opening may wait for a worker to start, which the server limits.
+        stream, self.facts = self._open(wanted, None)
+        self._idle.append(stream)
+        side = SideSocket(self.facts.side_socket)
+        self.side = side if shared_memory and side.reachable() else None
+
+    def _open(
+        self, wanted: pb.OpenWorkspace, seconds: float | None
+    ) -> tuple[Stream, pb.WorkspaceOpened]:
+        stream = Stream(self.channel, self)
+        try:
+            reply = stream.send(pb.WorkspaceRequest(open=wanted))
+            if not reply.wait(seconds):
+                raise self.channel.no_answer(f"nothing in {seconds} s")
+            if reply.response is None:
+                raise stream.failure or self.channel.went_away()
+            if reply.response.HasField("error"):
+                raise error_from_status(reply.response.error)
+        except BaseException:
+            stream.close()
+            raise
+        with self._lock:
+            self._streams.add(stream)
+        if stream.failure:
+            self.forget(stream)
+        return stream, reply.response.opened
+
+    def _attach(self, give_up_at: float) -> Stream:
+        while True:
+            self.check()
+            try:
+                wanted = pb.OpenWorkspace(id=self.facts.id)
+                return self._open(wanted, self.channel.connect_timeout)[0]
+            except WorkspaceLostError:
+                self.lose(
+                    "its lease ran out while the connection was down, or the server restarted"
+                )
+            except UnavailableError:
+                if time.monotonic() >= give_up_at or self._server_has_exited():
+                    raise
+                time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+
+    def _server_has_exited(self) -> bool:
+        """Only a server on this host can be told from a network that may yet come back."""
+        return not self.side.reachable() if self.side else self.channel.address.startswith("unix:")
+
+    def check(self) -> None:
+        if self.fate:
+            raise WorkspaceLostError(
+                f"the workspace is gone, and its resident tensors with it: {self.fate}"
+            )
+
+    def borrow(self, patience: float, deadline: float) -> Stream:
+        """A stream for one call, waiting until `patience` seconds after a drop to get it."""
+        self.check()
+        with self._lock:
+            for stream in reversed(self._idle):
+                if not stream.draining and not stream.failure:
+                    self._idle.remove(stream)
+                    return stream
+        return self._attach(min(self._dropped_at + patience, deadline))
+
+    def give_back(self, stream: Stream) -> None:
+        stream.last_used = time.monotonic()
+        with self._lock:
+            if stream in self._streams:
+                self._idle.append(stream)
+        if self.fate:
+            stream.close()
+
+    def forget(self, stream: Stream) -> None:
+        """Takes note that a stream has ended."""
+        with self._lock:
+            if stream in self._streams:
+                self._streams.remove(stream)
+                self._dropped_at = time.monotonic()
+                self._may_have_orphans |= bool(stream.unanswered)
+            if stream in self._idle:
+                self._idle.remove(stream)
+        stream.staging = None
+
+    def claim(self, response: pb.WorkspaceResponse) -> dict[int, Handle]:
+        """Makes owners for the tensors that a request made."""
+        made = [response.tensor] if response.HasField("tensor") else response.run.outputs.values()
+        handles = {one.handle: Handle(self, one.handle) for one in made if one.HasField("handle")}
+        self._owned.update(handles)
+        return handles
+
+    def region_of(self, block: Block) -> int | None:
+        """The handle of a block in this workspace, or None if it cannot be shared."""
+        region = block.region
+        if region is None or region.workspace is not self:
+            number = self.side.offer(self.facts.id, block) if self.side else None
+            if number is None:
+                return None
+            with self._lock:
+                # Another thread may have been quicker, and be using its own.
+                region = Handle(self, number)
+                if block.region is not None and block.region.workspace is self:
+                    region = block.region
+                block.region = region
+        return region.id
+
+    def send_garbage(self, stream: Stream) -> Reply:
+        request = pb.WorkspaceRequest(free=pb.FreeHandles())
+        with contextlib.suppress(IndexError):
+            while True:
+                request.free.handles.append(self.garbage.popleft())
+        self._owned.difference_update(request.free.handles)
+        return stream.send(request)
+
+    def tend(self) -> None:
+        """Does what must not wait for the next call: coming back after a drop, and freeing."""
+        now = time.monotonic()
+        with self._lock:
+            stale = now - _SECONDS_TO_KEEP_A_SPARE_STREAM
+            spare = [stream for stream in self._idle[:-1] if stream.last_used < stale]
+            for stream in spare:
+                self._idle.remove(stream)
+        for stream in spare:
+            stream.close()
+        if self._streams:
+            if not self.garbage and not self._may_have_orphans:
+                return
+        elif now > self._dropped_at + self.facts.lease_seconds:
+            return
+        with contextlib.suppress(Error):
+            stream = self.borrow(0, 0)
+            if self._may_have_orphans:
+                self._collect_orphans(stream)
+            if self.garbage:
+                self.send_garbage(stream)
+            self.give_back(stream)
+
+    def _collect_orphans(self, stream: Stream) -> None:
+        """Finds tensors whose handles were in replies that a dropped connection lost."""
+        self._may_have_orphans = False
+        reply = stream.send(pb.WorkspaceRequest(list=pb.ListTensors()))
+        reply.wait(_SECONDS_FOR_A_CHORE)
+        with self._lock:
+            # A tensor whose reply is still on its way would look like an orphan.
+            if reply.response is None or any(other.unanswered for other in self._streams):
+                self._may_have_orphans = True
+                return
+        listed = {tensor.handle for tensor in reply.response.tensors.tensors}
+        self.garbage.extend(listed - self._owned)
+
+    def lose(self, fate: str) -> None:
+        with self._lock:
+            self.fate = self.fate or fate
+            streams = list(self._streams)
+        for stream in streams:
+            stream.close()
+
+    def close(self, fate: str) -> None:
+        """Frees it at once if the server can be reached. Otherwise its lease sees to that."""
+        try:
+            with contextlib.suppress(Error):
+                stream = self.borrow(0, 0)
+                self.fate = fate
+                stream.send(pb.WorkspaceRequest(close=pb.CloseWorkspace())).wait(
+                    _SECONDS_FOR_A_CHORE
+                )
+        finally:
+            self.lose(fate)

@@ -1,0 +1,73 @@
+"""What a connection, its ops and its tensors share. The connection closes when the last goes."""
+
+import time
+import weakref
+from collections.abc import Callable
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from kiln._errors import Error, HostCopyWarning, InvalidArgumentError, WorkspaceLostError, warn
+from kiln._link.exchange import Exchange
+from kiln._link.keeper import Keeper
+from kiln._link.shared_memory import Block
+from kiln._spec import Layout
+from kiln._transfer import Transfer
+
+_Result = TypeVar("_Result")
+_Response = TypeVar("_Response", bound=Message)
+
+
+def check_seconds(name: str, seconds: float | None) -> None:
+    if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e9):
+        raise InvalidArgumentError(
+            f"{name} is {seconds!r}; expected a finite number of seconds above 0", subject=name
+        )
+
+
+class Session:
+    def __init__(self, keeper: Keeper, timeout: float | None) -> None:
+        self.keeper = keeper
+        # The memory of the arrays from shared_empty, by address.
+        self.blocks: weakref.WeakValueDictionary[int, Block] = weakref.WeakValueDictionary()
+        # The outputs of recent calls, by the call without its elements.
+        self.plans: dict[bytes, dict[str, Layout]] = {}
+        self._timeout = timeout
+        self._first_host_copy = iter([True])
+
+    def __del__(self) -> None:
+        self.keeper.abandoned = True
+
+    def call(
+        self, method: str, request: Message, response: type[_Response], timeout: float | None = None
+    ) -> _Response:
+        """Makes a call that needs no workspace."""
+        check_seconds("timeout", timeout)
+        self.keeper.check()
+        return self.keeper.channel.call(method, request, response, timeout or self._timeout)
+
+    def perform(self, work: Callable[[Transfer], _Result], timeout: float | None) -> _Result:
+        """Does `work` in the workspace. It is done again if that is lost, or if IPC is refused."""
+        check_seconds("timeout", timeout)
+        started, ipc_refusal, may_move = time.monotonic(), "", True
+        while True:
+            workspace, exchange = self.keeper.workspace(), None
+            try:
+                with Exchange(workspace, timeout or self._timeout, started) as exchange:
+                    transfer = Transfer(exchange, self.blocks, ipc_refusal)
+                    result = work(transfer)
+                break
+            except WorkspaceLostError:
+                if not (may_move and workspace.fate and (not exchange or exchange.repeatable)):
+                    raise
+                may_move = False
+            except Error as error:
+                if error.reason != "IPC_UNAVAILABLE" or ipc_refusal:
+                    raise
+                ipc_refusal = str(error)
+        if transfer.host_copy_cause and next(self._first_host_copy, False):
+            warn(
+                f"CUDA tensors are being copied through the host: {transfer.host_copy_cause}",
+                HostCopyWarning,
+            )
+        return result

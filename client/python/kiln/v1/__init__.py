@@ -1,0 +1,1 @@
+"""The messages of Kiln's protocol, for programs that speak it themselves."""
