@@ -160,8 +160,10 @@ TEST(Reflection, ServesTheWholeSchema) {
 
 TEST(Reflection, ListsTheHealthService) {
   const std::string list_services("\x3a\x00", 2);
-  EXPECT_THAT(exchange(shared_client(), "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", list_services),
-              HasSubstr("grpc.health.v1.Health"));
+  EXPECT_THAT(
+      exchange(shared_client(), "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
+               list_services),
+      HasSubstr("grpc.health.v1.Health"));
 }
 
 TEST(Health, IsNotServingWhileNoWorkerCanStart) {

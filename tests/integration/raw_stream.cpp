@@ -45,7 +45,8 @@ v1::WorkspaceResponse RawStream::receive() {
   return response;
 }
 
-v1::WorkspaceResponse RawStream::ask(const std::string& json, const std::vector<uint64_t>& numbers) {
+v1::WorkspaceResponse RawStream::ask(const std::string& json,
+                                     const std::vector<uint64_t>& numbers) {
   send(json, numbers);
   return receive();
 }
@@ -77,7 +78,10 @@ v1::SideResponse RawStream::share(const FileDescriptor& memory) const {
   std::string packet = request.SerializeAsString();
   iovec part{packet.data(), packet.size()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr header{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  msghdr header{.msg_iov = &part,
+                .msg_iovlen = 1,
+                .msg_control = control.data(),
+                .msg_controllen = control.size()};
   cmsghdr* rights = CMSG_FIRSTHDR(&header);
   rights->cmsg_len = CMSG_LEN(sizeof(int));
   rights->cmsg_level = SOL_SOCKET;

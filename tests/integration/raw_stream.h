@@ -1,6 +1,7 @@
 // A workspace stream driven by hand, with requests written as JSON.
 #pragma once
 
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include "base/file_descriptor.h"

@@ -27,7 +27,8 @@ const std::string kEndlessRun = R"("run": {"op": "gaussian_nll_loss", "inputs": 
 
 testing::AssertionResult failed(const v1::WorkspaceResponse& response, grpc::StatusCode code,
                                 const std::string& words) {
-  if (response.error().code() == code && response.error().message().find(words) != std::string::npos) {
+  if (response.error().code() == code &&
+      response.error().message().find(words) != std::string::npos) {
     return testing::AssertionSuccess();
   }
   return testing::AssertionFailure() << response.DebugString();
@@ -53,15 +54,22 @@ bool holds_a_region(pid_t pid) {
 TEST(RawWorkspace, ChainsCallsOnResidentTensors) {
   RawStream stream(shared_client());
   const uint64_t input = stream.create(R"({"dtype": "FLOAT32", "shape": [2]})");
-  EXPECT_TRUE(stream.ask(R"({"write": {"handle": $, "offset": 4, "data": "AAAAPw=="}})", {input}).has_done());
+  EXPECT_TRUE(stream.ask(R"({"write": {"handle": $, "offset": 4, "data": "AAAAPw=="}})", {input})
+                  .has_done());
   const v1::Tensor output =
-      stream.ask(R"({"run": {"op": "erfinv", "output_form": "RESIDENT", "inputs": {"input": {"handle": $}}}})", {input})
-          .run().outputs().at("output");
+      stream
+          .ask(
+              R"({"run": {"op": "erfinv", "output_form": "RESIDENT", "inputs": {"input": {"handle": $}}}})",
+              {input})
+          .run()
+          .outputs()
+          .at("output");
   EXPECT_THAT(stream.floats(output.handle(), 2), ElementsAre(0, FloatNear(kErfinvOfHalf, 1e-6)));
 
   // The unary RPC reaches the same tensor, here under another shape.
   v1::RunRequest call;
-  parse_json(R"({"op": "erfinv", "inputs": {"input": {"dtype": "FLOAT32", "shape": [2, 1]}}})", call);
+  parse_json(R"({"op": "erfinv", "inputs": {"input": {"dtype": "FLOAT32", "shape": [2, 1]}}})",
+             call);
   call.mutable_inputs()->at("input").set_handle(output.handle());
   call.set_workspace(stream.id());
   grpc::ClientContext context;
@@ -82,7 +90,8 @@ TEST(RawWorkspace, WritesToADestinationEvenIfItIsTheInput) {
 
 TEST(RawWorkspace, KeepsAnOutputThatIsOverTheClientsLimit) {
   RawStream stream(shared_client());
-  const std::string run = R"({"run": {"op": "erfinv", "max_data_bytes": $, "inputs": {"input": )" + kPair + "}}}";
+  const std::string run =
+      R"({"run": {"op": "erfinv", "max_data_bytes": $, "inputs": {"input": )" + kPair + "}}}";
   EXPECT_TRUE(stream.ask(run, {8}).run().outputs().at("output").has_data());
   EXPECT_TRUE(stream.ask(run, {7}).run().outputs().at("output").has_handle());
 }
@@ -113,14 +122,19 @@ TEST(RawWorkspace, KnowsOnlyItsOwnLivingHandles) {
 TEST(RawWorkspace, RefusesWhatIsOutOfBoundsAndGoesOn) {
   RawStream stream(shared_client());
   const uint64_t x = stream.create(kPair);
-  const auto refuses = [&](const std::string& json, const std::vector<uint64_t>& numbers, const std::string& words) {
+  const auto refuses = [&](const std::string& json, const std::vector<uint64_t>& numbers,
+                           const std::string& words) {
     EXPECT_TRUE(failed(stream.ask(json, numbers), grpc::INVALID_ARGUMENT, words));
   };
-  refuses(R"({"write": {"handle": $, "offset": 5, "data": "AAAAPw=="}})", {x}, "4 bytes from offset 5");
-  refuses(R"({"read": {"handle": $, "offset": $, "bytes": 2}})", {x, UINT64_MAX}, "its memory has 8");
-  refuses(R"({"create": {"handle": $, "dtype": "FLOAT64", "shape": [2]}})", {x}, "holds float32 [2]");
+  refuses(R"({"write": {"handle": $, "offset": 5, "data": "AAAAPw=="}})", {x},
+          "4 bytes from offset 5");
+  refuses(R"({"read": {"handle": $, "offset": $, "bytes": 2}})", {x, UINT64_MAX},
+          "its memory has 8");
+  refuses(R"({"create": {"handle": $, "dtype": "FLOAT64", "shape": [2]}})", {x},
+          "holds float32 [2]");
   refuses(R"({"copy": {"target": {"resident": {"handle": $, "offset": 2}},
-                       "source": {"resident": {"handle": $}}, "bytes": 4}})", {x, x}, "overlap");
+                       "source": {"resident": {"handle": $}}, "bytes": 4}})",
+          {x, x}, "overlap");
   refuses(R"({"timeout_seconds": -1, "list": {}})", {}, "timeout_seconds is -1");
   EXPECT_TRUE(failed(stream.ask(R"({"create": {"dtype": "INT8", "shape": [$]}})", {1ULL << 50}),
                      grpc::RESOURCE_EXHAUSTED, "takes"));
@@ -165,15 +179,16 @@ TEST(RawWorkspace, LeavesNothingWhenItsLeaseRunsOutInTheMiddleOfACall) {
     RawStream stream(server.client(), R"({"lease_seconds": 1e300})");
     EXPECT_EQ(stream.opening().opened().lease_seconds(), 0.1);
     const uint64_t region = stream.share(memfd_of(std::vector<float>(1 << 20))).region();
-    stream.create(R"({"dtype": "FLOAT32", "shape": [1048576], "shared_memory": {"region": $}})", {region});
+    stream.create(R"({"dtype": "FLOAT32", "shape": [1048576], "shared_memory": {"region": $}})",
+                  {region});
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
     EXPECT_TRUE(holds_a_region(worker)) << "the lease does not run while a stream is attached";
     stream.send("{" + kEndlessRun + "}");
     EXPECT_TRUE(eventually([&] { return server.device().used_bytes > 12 << 20; }));
   }
   EXPECT_TRUE(eventually([&] {
-    return server.device().used_bytes < 100000 &&
-           !holds_a_region(worker) && !holds_a_region(server.process().pid());
+    return server.device().used_bytes < 100000 && !holds_a_region(worker) &&
+           !holds_a_region(server.process().pid());
   }));
 }
 
@@ -181,11 +196,13 @@ TEST(RawWorkspace, LosesItsTensorsButNotItsSharedMemoryWithTheWorker) {
   TestServer server;
   RawStream stream(server.client());
   const uint64_t region = stream.share(memfd_of({1, 2})).region();
-  const std::string shared = R"({"dtype": "FLOAT32", "shape": [2], "shared_memory": {"region": $}})";
+  const std::string shared =
+      R"({"dtype": "FLOAT32", "shape": [2], "shared_memory": {"region": $}})";
   const uint64_t x = stream.create(shared, {region});
   kill(static_cast<pid_t>(server.device().worker_pid), SIGKILL);
   EXPECT_TRUE(eventually([&] { return server.device().worker_restarts == 1; }));
-  EXPECT_TRUE(failed(stream.ask(kErfinvInto, {x, x}), grpc::FAILED_PRECONDITION, "lost with the worker"));
+  EXPECT_TRUE(
+      failed(stream.ask(kErfinvInto, {x, x}), grpc::FAILED_PRECONDITION, "lost with the worker"));
   EXPECT_THAT(stream.floats(stream.create(shared, {region}), 2), ElementsAre(1, 2));
 }
 
@@ -207,8 +224,10 @@ TEST(SideSocket, CarriesInputsAndOutputs) {
   std::array<float, 4> after{};
   EXPECT_EQ(pread(memory.get(), after.data(), sizeof after, 0), sizeof after);
   EXPECT_THAT(after, ElementsAre(9, 0.5, FloatNear(kErfinvOfHalf, 1e-6), 9));
-  EXPECT_TRUE(failed(stream.ask(run, {region, region, 13}), grpc::INVALID_ARGUMENT, "memory has 16"));
-  EXPECT_TRUE(failed(RawStream(shared_client()).ask(run, {region, region, 8}), grpc::NOT_FOUND, ""));
+  EXPECT_TRUE(
+      failed(stream.ask(run, {region, region, 13}), grpc::INVALID_ARGUMENT, "memory has 16"));
+  EXPECT_TRUE(
+      failed(RawStream(shared_client()).ask(run, {region, region, 8}), grpc::NOT_FOUND, ""));
 }
 
 TEST(SideSocket, TakesOnlyMemoryThatCannotBePulledAway) {
