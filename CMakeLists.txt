@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
+if(SKBUILD_PROJECT_NAME MATCHES "^kiln.jit$")
+  include(cmake/Wheel.cmake)
+endif()
 project(Kiln VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Specialises, compiles, caches and runs CUDA kernels behind gRPC")
 
@@ -22,6 +25,7 @@ if(KILN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(tests/scripts)
+  add_subdirectory(tests/install)
   add_subdirectory(scripts/lib)
 endif()
 

@@ -14,6 +14,11 @@ if(NOT KILN_CUDA_INCLUDE OR NOT KILN_NVRTC_LIBRARY)
                       "NVRTC, or pass -DKILN_CUDA_ROOT=DIR.")
 endif()
 message(STATUS "NVRTC: ${KILN_NVRTC_LIBRARY}")
+# The server falls back on this path. What was fetched for pip's build is gone afterwards, and anyone
+# could then put a library in its place under /tmp.
+if(KILN_BUILDING_WHEEL AND EXISTS ${KILN_CUDA_ROOT}/wheels.txt)
+  set(KILN_NVRTC_LIBRARY /usr/local/cuda)
+endif()
 
 # For the bundle. The last pattern fits a toolkit that was put together from wheels.
 cmake_path(GET KILN_CUDA_INCLUDE PARENT_PATH toolkit)

@@ -20,6 +20,12 @@ usage() {
   exit "$1"
 }
 
+# Holds a lock on the given file until this shell ends. The second argument is who else may hold it.
+take_lock() {
+  exec {lock}>"$1"
+  flock --nonblock "$lock" || { say "waiting for $2" && flock "$lock"; }
+}
+
 # One job a core, as far as memory allows: a file that includes gRPC takes about a gigabyte.
 job_count() {
   local cores gigabytes

@@ -115,5 +115,9 @@ def choose(switch: str, driver: Driver | None, folders: Iterable[Path]) -> str:
     return wheels(max((v for v in named if v in usable), default=min(named)))
 
 
+def choose_for_this_machine() -> str:
+    return choose(os.getenv("KILN_CUDA_WHEELS", ""), installed_driver(), toolkit_folders())
+
+
 if __name__ == "__main__":
-    print(choose(os.getenv("KILN_CUDA_WHEELS", ""), installed_driver(), toolkit_folders()))
+    print(choose_for_this_machine())

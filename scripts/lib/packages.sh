@@ -24,6 +24,7 @@ run     libcereal-dev           header   cereal/cereal.hpp
 faster  ccache                  program  ccache
 faster  mold                    program  mold
 pip     python3-venv            module   ensurepip
+test    ccache                  program  ccache
 test    libgtest-dev            header   gtest/gtest.h
 test    libgmock-dev            header   gmock/gmock.h
 test    librapidcheck-dev       header   rapidcheck.h
@@ -65,6 +66,16 @@ missing_packages() {
       echo "$package"
     fi
   done < <(package_table)
+}
+
+# Ends the script if the given groups lack anything, with the command that installs it.
+require_packages() {
+  local missing
+  mapfile -t missing < <(missing_packages "$@")
+  ((${#missing[@]} == 0)) ||
+    die "some system packages are missing. On Debian or Ubuntu, install them with:
+
+    sudo apt-get update && sudo apt-get install ${missing[*]}"
 }
 
 is_offered() {

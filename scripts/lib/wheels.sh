@@ -1,27 +1,19 @@
 # shellcheck shell=bash disable=SC2154
-# What comes from PyPI, into .deps/. Needs checkout.sh and packages.sh.
+# What comes from PyPI. Needs checkout.sh and packages.sh.
 
 # Each step writes its mark last, so an interrupted one is done again.
 make_venv() {
-  if [[ ! -x $deps/venv/bin/python || ! -e $deps/venv/installed ]]; then
+  if [[ ! -x $1/bin/python || ! -e $1/installed ]]; then
     install_packages pip
-    python3 -m venv --clear "$deps/venv" >&2
-    touch "$deps/venv/installed"
+    python3 -m venv --clear "$1" >&2
+    touch "$1/installed"
   fi
 }
 
-install_in_venv() {
-  make_venv
-  if [[ $(<"$deps/venv/installed") != "$*" ]]; then
-    say "fetching $*"
-    pip_install "$@"
-    echo "$*" >"$deps/venv/installed"
-  fi
-}
-
+# Takes the virtual environment, then pip's arguments.
 pip_install() {
-  "$deps/venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-    --only-binary :all: "$@" >&2 || die "pip failed, as shown above; run this again to retry"
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
+    --only-binary :all: "${@:2}" >&2 || die "pip failed, as shown above; run this again to retry"
 }
 
 # Lays NVIDIA's wheels out as one toolkit in the given folder, which appears only when complete.
@@ -31,11 +23,11 @@ fetch_cuda_wheels() {
   if [[ -e $folder/wheels.txt && $(<"$folder/wheels.txt") == "$*" ]]; then
     return
   fi
-  make_venv
+  make_venv "$deps/venv"
   say "fetching NVRTC and the CUDA headers: $*"
   rm -rf "$partial"
   mkdir -p "$partial"/toolkit/{include,lib}
-  pip_install --no-deps --target "$partial/wheels" "$@"
+  pip_install "$deps/venv" --no-deps --target "$partial/wheels" "$@"
   # CUDA 12 has a folder for each wheel, and CUDA 13 one for all.
   for part in "$partial"/wheels/nvidia/*/include; do
     cp -rlf "$part/." "$partial/toolkit/include"
