@@ -3,7 +3,8 @@
 #   server     bin/kiln-server, its child programs and the CUDA headers
 #   libraries  the shared libraries that those programs load, in lib/kiln, and their notices
 #   tests      test-bin/ and the shared libraries that it loads
-# A plain `cmake --install` gives the first two, which then use the system's libraries.
+# client/cpp adds `development`, for find_package(Kiln). A plain `cmake --install` gives that and the
+# first two, which then use the system's libraries.
 
 add_custom_target(kiln_programs)
 

@@ -81,8 +81,10 @@ class ChoiceOfCuda(InScratch):
 
 
 class Shell(InScratch):
+    LIBRARIES = ("checkout", "packages", "wheels", "test_venv", "test_parts")
+
     def shell(self, script):
-        sources = "".join(f'source "$LIB/{n}.sh"\n' for n in ("checkout", "packages", "wheels"))
+        sources = "".join(f'source "$LIB/{n}.sh"\n' for n in self.LIBRARIES)
         return subprocess.run(
             ["bash", "-euo", "pipefail", "-c", f"{sources}deps=$PWD\n{script}"],
             cwd=self.scratch,
@@ -150,6 +152,45 @@ class Wheels(Shell):
         self.assertTrue((self.scratch / "cuda/include/nvrtc.h").exists())
         self.assertTrue((self.scratch / "cuda/lib/libnvrtc.so.13").exists())
         self.assertEqual((self.scratch / "calls").read_text(), "\n\n")
+
+
+class SharedVenv(Shell):
+    def prepare(self, variables=""):
+        result = self.shell(f"""
+            make_venv() {{ mkdir -p "$1"; }}
+            pip_install() {{ echo "${{@##*/}}" | cut -d ' ' -f 2- >>installs; }}
+            requirements=$PWD XDG_CACHE_HOME=$PWD KILN_TEST_ALL=0 {variables}
+            test_python""")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
+
+    def test_it_is_reused_until_a_requirement_changes(self):
+        self.write("test.txt", "a==1\nb==1\n")
+        first = self.prepare()
+        self.write("test.txt", "# A remark.\nb==1\na==1\n")
+        self.assertEqual(self.prepare(), first)
+        self.assertEqual((self.scratch / "installs").read_text(), "test.txt\n")
+        self.write("test.txt", "a==2\nb==1\n")
+        self.assertNotEqual(self.prepare(), first)
+
+    def test_the_heavy_packages_join_it_only_when_asked_for(self):
+        self.write("test.txt", "a==1\n")
+        self.write("all.txt", "heavy==1\n")
+        self.assertEqual(self.prepare(), self.prepare("KILN_TEST_ALL=1"))
+        self.assertEqual((self.scratch / "installs").read_text(), "test.txt\ntest.txt all.txt\n")
+
+
+class Parts(Shell):
+    def test_a_failed_part_fails_the_run_and_hides_no_other(self):
+        result = self.shell("""
+            reports=$PWD
+            run_part first passed sh -c 'echo "== 1 failed, 2 passed =="; exit 1'
+            run_part second passed echo '3 passed'
+            summarise_parts""")
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(
+            result.stdout, r"first +FAILED +1 failed, 2 passed\nsecond +ok +3 passed\n$"
+        )
 
 
 class Skips(InScratch):
