@@ -1,6 +1,7 @@
 kiln_library(kiln_cli
   answer_json.cpp answer_text.cpp call_arguments.cpp commands.cpp generator.cpp interrupt.cpp
-  invocation.cpp literal.cpp quantity.cpp source_files.cpp table.cpp tensor_summary.cpp)
+  invocation.cpp literal.cpp progress_line.cpp quantity.cpp source_files.cpp table.cpp
+  tensor_summary.cpp)
 target_link_libraries(kiln_cli
   PUBLIC Kiln::client kiln_base fmt::fmt
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)

@@ -92,6 +92,7 @@ Json show(const DeviceStatus& status) {
           {"arch", status.device.arch},
           {"sm_count", status.device.sm_count},
           {"memory_bytes", status.device.memory_bytes},
+          {"uuid", text_or_null(status.device.uuid)},
           {"ready", status.ready},
           {"problem", status.problem},
           {"worker_pid", status.worker_pid},
@@ -213,6 +214,7 @@ Json show(const InfoAnswer& answer) {
           {"max_message_bytes", info.max_message_bytes},
           {"max_rank", info.max_rank},
           {"uptime_seconds", info.uptime_seconds},
+          {"workspaces", info.workspaces},
           {"notes", info.notes}};
 }
 

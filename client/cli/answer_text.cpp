@@ -235,6 +235,9 @@ Printout show(const InfoAnswer& answer) {
                                      info.compilers_confined ? "" : "not ")});
   table.add({"limits", fmt::format("{} per message, {} axes per tensor",
                                    size_text(info.max_message_bytes), info.max_rank)});
+  if (!answer.server.empty()) {
+    table.add({"workspaces", fmt::format("{} open", info.workspaces)});
+  }
   for (const DeviceStatus& status : info.devices) {
     const Device& device = status.device;
     table.add(

@@ -89,7 +89,7 @@ client::Input parse_tensor(const std::string& text, uint64_t seed) {
     }
   }
   const size_t end = path_length.value_or(text.size());
-  return client::read_tensor(text.substr(0, end), text.substr(std::min(end + 1, text.size())));
+  return client::map_tensor(text.substr(0, end), text.substr(std::min(end + 1, text.size())));
 }
 
 client::Call build_call(const client::OpDescription& op, const std::vector<std::string>& words,

@@ -6,6 +6,7 @@
 
 #include "base/file_descriptor.h"
 #include "client/cli/call_arguments.h"
+#include "client/cli/progress_line.h"
 #include "client/cli/source_files.h"
 #include "client/cpp/bad_input.h"
 #include "client/cpp/files/output_file.h"
@@ -128,8 +129,7 @@ class Commands {
       case Command::kRun:
         return run();
       case Command::kBench:
-        return BenchAnswer{asked_.target, client_.bench(call(), asked_.bench, limits_),
-                           asked_.bench.warm_l2};
+        return bench();
       case Command::kCompile:
         return compile();
       case Command::kCacheStats:
@@ -159,12 +159,27 @@ class Commands {
     return call;
   }
 
+  // The progress line lasts as long as the options do.
+  CallOptions with_progress() const {
+    CallOptions limits = limits_;
+    if (isatty(STDERR_FILENO) == 1) {
+      limits.progress = [line = std::make_shared<ProgressLine>(STDERR_FILENO)](
+                            const Progress& progress) { line->show(progress); };
+    }
+    return limits;
+  }
+
+  BenchAnswer bench() const {
+    return {asked_.target, client_.bench(call(), asked_.bench, with_progress()),
+            asked_.bench.warm_l2};
+  }
+
   RunAnswer run() const {
     const Call request = call();
     if (asked_.output_dir) {
       prepare_output_folder(*asked_.output_dir);
     }
-    RunAnswer answer = {asked_.target, client_.run(request, limits_)};
+    RunAnswer answer = {asked_.target, client_.run(request, with_progress())};
     if (asked_.output_dir) {
       for (const auto& [name, tensor] : answer.result.outputs) {
         answer.files[name] = write_output(*asked_.output_dir, name, tensor);

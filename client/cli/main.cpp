@@ -2,7 +2,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
+#include <tuple>
 
 #include "base/file_descriptor.h"
 #include "client/cli/commands.h"
@@ -44,6 +46,14 @@ void print(const Printout& printout) {
   throw Error(Code::kUnavailable, "cannot start " + program + ": " + errno_text());
 }
 
+// Large inputs are mapped, and this is how the kernel says that their file no longer holds them.
+void report_lost_input(int /*signal*/) {
+  constexpr std::string_view kMessage =
+      "kiln: an input file shrank or became unreadable while it was being sent\n";
+  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(kExitBadRequest);
+}
+
 void perform(const std::vector<std::string>& arguments) {
   const Invocation invocation = parse_invocation(
       arguments, {.server = variable("KILN_SERVER"), .device = variable("KILN_DEVICE")});
@@ -60,6 +70,7 @@ void perform(const std::vector<std::string>& arguments) {
     case Command::kServe:
       become_server(invocation.words);
     default: {
+      std::signal(SIGBUS, report_lost_input);
       const Interrupt interrupt;
       carry_out(invocation, interrupt.token(), deliver);
     }

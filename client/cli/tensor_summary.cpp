@@ -87,8 +87,10 @@ TensorSummary summarise(const Tensor& tensor) {
   std::pair<double, size_t> least = {INFINITY, 0};
   std::pair<double, size_t> most = {-INFINITY, 0};
   const size_t size = tensor.size();
+  // The commonest dtype skips at(), which takes most of the time on a tensor of gigabytes.
+  const bool is_float32 = tensor.dtype() == DType::kFloat32;
   for (size_t i = 0; i < size; ++i) {
-    const double number = tensor.at(i);
+    const double number = is_float32 ? load<float>(tensor, i) : tensor.at(i);
     if (!std::isfinite(number)) {
       ++(std::isnan(number) ? summary.nan_count : summary.inf_count);
       continue;

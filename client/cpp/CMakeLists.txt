@@ -1,8 +1,10 @@
 kiln_library(kiln_client
-  address.cpp call.cpp channel.cpp client.cpp decode.cpp dtype.cpp encode.cpp error.cpp
-  op_description.cpp private_server.cpp results.cpp tensor.cpp
+  address.cpp call.cpp channel.cpp client.cpp deadline.cpp decode.cpp dtype.cpp encode.cpp
+  error.cpp op_description.cpp private_server.cpp results.cpp tensor.cpp
   files/input_file.cpp files/npy.cpp files/npy_header.cpp files/npz.cpp files/output_file.cpp
-  files/safetensors.cpp files/tensor_file.cpp)
+  files/safetensors.cpp files/tensor_file.cpp
+  workspace/attachment.cpp workspace/calls.cpp workspace/resident.cpp workspace/session.cpp
+  workspace/shared_memory.cpp workspace/stream.cpp workspace/transfer.cpp workspace/workspace.cpp)
 add_library(Kiln::client ALIAS kiln_client)
 target_include_directories(kiln_client PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
@@ -10,4 +12,18 @@ target_compile_features(kiln_client PUBLIC cxx_std_20)
 set_source_files_properties(client.cpp PROPERTIES
   COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kiln_client PRIVATE
-  kiln_base kiln_proto fmt::fmt nlohmann_json::nlohmann_json PkgConfig::LIBZIP Threads::Threads)
+  kiln_base kiln_proto fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::LIBZIP
+  Threads::Threads)
+
+# The component `development`: what find_package(Kiln) needs.
+include(CMakePackageConfigHelpers)
+set(package_dir lib/cmake/Kiln)
+foreach(name IN ITEMS base client proto)
+  set_target_properties(kiln_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS kiln_${name} EXPORT KilnTargets ARCHIVE DESTINATION lib COMPONENT development)
+endforeach()
+install(DIRECTORY include/kiln DESTINATION include COMPONENT development)
+install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION ${package_dir} COMPONENT development)
+write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES KilnConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/KilnConfigVersion.cmake
+        DESTINATION ${package_dir} COMPONENT development)

@@ -26,6 +26,11 @@ Call& Call::extra_output(std::string name) {
   return *this;
 }
 
+Call& Call::destination(std::string name, Destination place) {
+  destinations_.insert_or_assign(std::move(name), std::move(place));
+  return *this;
+}
+
 Call& Call::device(std::string id) {
   device_ = std::move(id);
   return *this;

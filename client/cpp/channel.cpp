@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "client/cpp/deadline.h"
 #include "client/cpp/decode.h"
 #include "kiln/error.h"
 
@@ -30,65 +31,6 @@ grpc::Slice slice_of(const Tensor& tensor) {
   using Owner = std::shared_ptr<const void>;
   return {const_cast<std::byte*>(bytes.data()), bytes.size(),
           [](void* owner) { delete static_cast<Owner*>(owner); }, new Owner(tensor.owner())};
-}
-
-grpc::ByteBuffer assemble(const std::vector<WirePiece>& request) {
-  size_t total = 0;
-  for (const WirePiece& piece : request) {
-    total += piece.head.size() + piece.payload.bytes().size();
-  }
-  if (total > kLargestMessage) {
-    throw Error(Code::kResourceExhausted,
-                fmt::format("the request takes {} bytes, and one call carries at most {} (2 GiB); "
-                            "split the tensors, or have the server generate them",
-                            total, kLargestMessage),
-                {.reason = Reason::kTooLarge});
-  }
-  std::vector<grpc::Slice> slices;
-  for (const WirePiece& piece : request) {
-    slices.emplace_back(piece.head);
-    if (!piece.payload.bytes().empty()) {
-      slices.push_back(slice_of(piece.payload));
-    }
-  }
-  return {slices.data(), slices.size()};
-}
-
-// Failures without Kiln's details come from gRPC itself, whose wording is for its developers.
-Error explain(const grpc::Status& status, const std::string& address, std::string_view method,
-              const CallOptions& limits) {
-  const auto code = static_cast<Code>(status.error_code());
-  const std::string text = status.error_message();
-  if (std::optional<ErrorDetail> detail = decode_error_detail(status.error_details())) {
-    return {code, text, std::move(*detail)};
-  }
-  if (code == Code::kCancelled && limits.stop.stop_requested()) {
-    return {code, "cancelled"};
-  }
-  if (code == Code::kDeadlineExceeded && limits.timeout) {
-    return {code, fmt::format("no answer within the timeout of {} s", limits.timeout->count())};
-  }
-  if (code == Code::kUnavailable && text.starts_with("DNS resolution failed")) {
-    return {code, fmt::format("cannot find the host of {}; check the address", address)};
-  }
-  if (code == Code::kUnavailable && text.starts_with("failed to connect")) {
-    return {code, fmt::format("no Kiln server answers at {} ({}); check the address, or start one "
-                              "with 'kiln serve'",
-                              address, text.substr(text.rfind(": ") + 2))};
-  }
-  if (code == Code::kUnavailable || code == Code::kCancelled) {
-    return {code, fmt::format("the server at {} went away during the call ({})", address, text)};
-  }
-  if (code == Code::kUnimplemented) {
-    return {code, fmt::format("the server at {} has no {} call; it is older, or is not Kiln",
-                              address, method)};
-  }
-  if (code == Code::kResourceExhausted && text.find("larger than max") != std::string::npos) {
-    return {code,
-            fmt::format("the tensors exceed the server's limit in bytes for one message: {}", text),
-            {.reason = Reason::kTooLarge}};
-  }
-  return {code, text};
 }
 
 std::shared_ptr<grpc::Channel> open_channel(const Target& target, const ConnectOptions& options) {
@@ -113,6 +55,74 @@ std::shared_ptr<grpc::Channel> open_channel(const Target& target, const ConnectO
 
 }  // namespace
 
+grpc::ByteBuffer assemble(const WireRequest& request) {
+  size_t total = 0;
+  for (const WirePiece& piece : request) {
+    total += piece.head.size() + piece.payload.bytes().size();
+  }
+  if (total > kLargestMessage) {
+    throw Error(
+        Code::kResourceExhausted,
+        fmt::format("the request takes {} bytes, and one message carries at most {} (2 GiB)", total,
+                    kLargestMessage),
+        {.reason = Reason::kTooLarge});
+  }
+  std::vector<grpc::Slice> slices;
+  for (const WirePiece& piece : request) {
+    slices.emplace_back(piece.head);
+    if (!piece.payload.bytes().empty()) {
+      slices.push_back(slice_of(piece.payload));
+    }
+  }
+  return {slices.data(), slices.size()};
+}
+
+// Failures without Kiln's details come from gRPC itself, whose wording is for its developers.
+Error explain(const grpc::Status& status, const std::string& address, std::string_view method,
+              const CallOptions& limits) {
+  const auto code = static_cast<Code>(status.error_code());
+  const std::string text = status.error_message();
+  if (std::optional<ErrorDetail> detail = decode_error_detail(status.error_details())) {
+    return {code, text, std::move(*detail)};
+  }
+  if (code == Code::kCancelled && limits.stop.stop_requested()) {
+    return cancelled();
+  }
+  if (code == Code::kDeadlineExceeded && limits.timeout) {
+    return timed_out(*limits.timeout);
+  }
+  if (code == Code::kUnavailable && text.starts_with("DNS resolution failed")) {
+    return {code, fmt::format("cannot find the host of {}; check the address", address)};
+  }
+  if (code == Code::kUnavailable && text.starts_with("failed to connect")) {
+    return {code, fmt::format("no Kiln server answers at {} ({}); check the address, or start one "
+                              "with 'kiln serve'",
+                              address, text.substr(text.rfind(": ") + 2))};
+  }
+  if (code == Code::kUnavailable || code == Code::kCancelled) {
+    return {code, fmt::format("the server at {} went away during the call ({})", address, text)};
+  }
+  if (code == Code::kUnimplemented) {
+    return {code, fmt::format("the server at {} has no {} call; it is older, or is not Kiln",
+                              address, method)};
+  }
+  if (code == Code::kResourceExhausted && text.find("larger than max") != std::string::npos) {
+    return {
+        code,
+        fmt::format("the request exceeds the server's limit in bytes for one message: {}", text),
+        {.reason = Reason::kTooLarge}};
+  }
+  return {code, text};
+}
+
+void parse(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& response,
+           const std::string& address) {
+  if (!grpc::SerializationTraits<google::protobuf::MessageLite>::Deserialize(&bytes, &response)
+           .ok()) {
+    throw Error(Code::kInternal, fmt::format("the answer from {} is not Kiln's", address));
+  }
+}
+
 Channel::Channel(std::string address, const ConnectOptions& options)
     : address_(std::move(address)), target_(parse_address(address_)), options_(options) {}
 
@@ -125,7 +135,7 @@ std::shared_ptr<grpc::Channel> Channel::usable_channel() const {
   return channel_;
 }
 
-void Channel::call(std::string_view method, const std::vector<WirePiece>& request,
+void Channel::call(std::string_view method, const WireRequest& request,
                    google::protobuf::MessageLite& response, const CallOptions& limits) const {
   const grpc::ByteBuffer sent = assemble(request);
   grpc::CompletionQueue queue;
@@ -155,10 +165,7 @@ void Channel::call(std::string_view method, const std::vector<WirePiece>& reques
   if (!status.ok()) {
     throw explain(status, address_, method, limits);
   }
-  if (!grpc::SerializationTraits<google::protobuf::MessageLite>::Deserialize(&received, &response)
-           .ok()) {
-    throw Error(Code::kInternal, fmt::format("the answer from {} is not Kiln's", address_));
-  }
+  parse(received, response, address_);
 }
 
 }  // namespace kiln::client

@@ -1,4 +1,4 @@
-// Carries unary calls to one server. Only this file's source includes gRPC.
+// The connection to one server, and its unary calls. This header includes no gRPC.
 #pragma once
 
 #include <memory>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/cpp/address.h"
+#include "kiln/error.h"
 #include "kiln/options.h"
 #include "kiln/tensor.h"
 
@@ -15,8 +16,10 @@ namespace google::protobuf {
 class MessageLite;
 }
 namespace grpc {
+class ByteBuffer;
 class Channel;
-}
+class Status;
+}  // namespace grpc
 
 namespace kiln::client {
 
@@ -25,25 +28,34 @@ struct WirePiece {
   std::string head;
   Tensor payload;
 };
+using WireRequest = std::vector<WirePiece>;
 
 class Channel {
  public:
   Channel(std::string address, const ConnectOptions& options);
 
   const std::string& address() const { return address_; }
+  const ConnectOptions& options() const { return options_; }
 
   // Calls a method of kiln.v1.Kiln. A failed status becomes an Error.
-  void call(std::string_view method, const std::vector<WirePiece>& request,
+  void call(std::string_view method, const WireRequest& request,
             google::protobuf::MessageLite& response, const CallOptions& limits) const;
 
- private:
   std::shared_ptr<grpc::Channel> usable_channel() const;
 
+ private:
   std::string address_;
   Target target_;
   ConnectOptions options_;
   mutable std::mutex mutex_;
   mutable std::shared_ptr<grpc::Channel> channel_;
 };
+
+// What unary calls and streams both do.
+grpc::ByteBuffer assemble(const WireRequest& request);
+void parse(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& response,
+           const std::string& address);
+Error explain(const grpc::Status& status, const std::string& address, std::string_view method,
+              const CallOptions& limits);
 
 }  // namespace kiln::client

@@ -4,11 +4,53 @@
 #include "client/cpp/decode.h"
 #include "client/cpp/encode.h"
 #include "client/cpp/private_server.h"
+#include "client/cpp/workspace/calls.h"
+#include "client/cpp/workspace/internals.h"
+#include "client/cpp/workspace/session.h"
 #include "kiln/v1/kiln.pb.h"
 
 namespace kiln::client {
+namespace {
 
-struct Client::State {
+// Long enough to outlast a hiccup, and short enough that a killed client's memory soon comes back.
+constexpr Seconds kTemporaryLease{15};
+
+// What a call's tensors say about where it can run.
+struct Survey {
+  uint64_t local_bytes = 0;
+  bool needs_workspace = false;
+  SessionPtr home;  // A Resident's workspace, else a SharedArray's.
+};
+
+Survey survey(const Call& call, const Channel& channel) {
+  Survey found;
+  const auto look_at = [&](const auto& given) {
+    const auto* resident = given.template get_if<Resident>();
+    const auto* array = given.template get_if<SharedArray>();
+    if (resident || array) {
+      found.needs_workspace = true;
+      const SessionPtr& session =
+          (resident ? Internals::handle(*resident) : Internals::region(*array)).session();
+      if (&session->channel() == &channel && (resident || (!found.home && !session->closed()))) {
+        found.home = session;
+      }
+    }
+  };
+  for (const auto& [name, input] : call.inputs()) {
+    look_at(input);
+    if (const auto* tensor = input.get_if<Tensor>()) {
+      found.local_bytes += tensor->bytes().size();
+    }
+  }
+  for (const auto& [name, destination] : call.destinations()) {
+    look_at(destination);
+  }
+  return found;
+}
+
+}  // namespace
+
+struct Client::State : std::enable_shared_from_this<State> {
   State(const std::string& address, const ConnectOptions& options) : channel(address, options) {}
   explicit State(const PrivateServerOptions& options)
       : server(options), channel(server->address(), {.connect_timeout = options.start_timeout}) {}
@@ -23,6 +65,36 @@ struct Client::State {
     Response response;
     channel.call(method, request, response, limits);
     return response;
+  }
+
+  SessionPtr open(WorkspaceOptions options, const Deadline& deadline) const {
+    // A private server that does not answer has ended.
+    if (server && !options.reconnect_timeout) {
+      options.reconnect_timeout = Seconds(0);
+    }
+    return std::make_shared<Session>(std::shared_ptr<const Channel>(shared_from_this(), &channel),
+                                     options, deadline);
+  }
+
+  // Makes the call as one message if it fits, and otherwise in a workspace.
+  template <typename Unary, typename InWorkspace>
+  auto route(const Call& call, const CallOptions& limits, Unary unary,
+             InWorkspace in_workspace) const {
+    const Deadline deadline(limits);
+    const Survey found = survey(call, channel);
+    if (!found.needs_workspace && found.local_bytes <= channel.options().inline_bytes) {
+      try {
+        return unary();
+      } catch (const Error& error) {
+        // The server says this before it runs anything.
+        if (error.reason() != Reason::kTooLarge) {
+          throw;
+        }
+      }
+    }
+    const WorkspaceOptions temporary = {
+        .device = call.device(), .require_gpu = call.requires_gpu(), .lease = kTemporaryLease};
+    return in_workspace(found.home ? found.home : open(temporary, deadline), deadline);
   }
 };
 
@@ -57,12 +129,32 @@ OpDescription Client::describe_op(const std::string& name, const CallOptions& li
 }
 
 RunResult Client::run(const Call& call, const CallOptions& limits) const {
-  return decode(state_->ask<v1::RunResponse>("Run", encode_run(call), limits));
+  const auto unary = [&] {
+    const uint64_t largest = std::max<uint64_t>(state_->channel.options().inline_bytes, 1);
+    return decode(
+        state_->ask<v1::RunResponse>("Run", encode_run(call, {.max_data_bytes = largest}), limits));
+  };
+  return state_->route(call, limits, unary, [&](const SessionPtr& in, const Deadline& deadline) {
+    return client::run(in, call, deadline);
+  });
 }
 
 BenchResult Client::bench(const Call& call, const BenchOptions& options,
                           const CallOptions& limits) const {
-  return decode(state_->ask<v1::BenchResponse>("Bench", encode_bench(call, options), limits));
+  const auto unary = [&] {
+    return decode(state_->ask<v1::BenchResponse>("Bench", encode_bench(call, options), limits));
+  };
+  return state_->route(call, limits, unary, [&](const SessionPtr& in, const Deadline& deadline) {
+    return client::bench(in, call, options, deadline);
+  });
+}
+
+PlanResult Client::plan(const Call& call, const CallOptions& limits) const {
+  return decode(state_->ask<v1::PlanResponse>("Plan", encode_plan(call), limits));
+}
+
+Workspace Client::open_workspace(const WorkspaceOptions& options, const CallOptions& limits) const {
+  return Workspace(state_->open(options, Deadline(limits)));
 }
 
 CompileResult Client::compile(const Source& source, const CompileOptions& options,

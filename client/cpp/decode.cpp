@@ -81,17 +81,8 @@ CompiledImage decode(const v1::CompiledImage& image) {
           .cubin = image.cubin()};
 }
 
-Device decode(const v1::Device& device) {
-  return {.id = device.id(),
-          .name = device.name(),
-          .emulated = device.emulated(),
-          .arch = device.arch(),
-          .sm_count = device.sm_count(),
-          .memory_bytes = device.memory_bytes()};
-}
-
 DeviceStatus decode(const v1::DeviceStatus& status) {
-  return {.device = decode(status.device()),
+  return {.device = client::decode(status.device()),
           .ready = status.ready(),
           .problem = status.problem(),
           .worker_pid = status.worker_pid(),
@@ -101,7 +92,7 @@ DeviceStatus decode(const v1::DeviceStatus& status) {
 }
 
 RunReport decode(const v1::RunReport& report) {
-  return {.device = decode(report.device()),
+  return {.device = client::decode(report.device()),
           .cache = static_cast<CacheSource>(report.cache()),
           .compile_ms = report.compile_ms(),
           .kernel_us = report.kernel_us(),
@@ -118,7 +109,47 @@ CacheTierStats decode(const v1::CacheTierStats& tier) {
           .evictions = tier.evictions()};
 }
 
+std::optional<ErrorDetail> detail_of(const v1::RpcStatus& status) {
+  for (const google::protobuf::Any& packed : status.details()) {
+    if (v1::ErrorDetail detail; packed.UnpackTo(&detail)) {
+      return ErrorDetail{.reason = static_cast<Reason>(detail.reason()),
+                         .subject = detail.subject(),
+                         .suggestion = detail.suggestion(),
+                         .index = detail.has_index() ? std::optional(detail.index()) : std::nullopt,
+                         .request_id = detail.request_id()};
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+Device decode(const v1::Device& device) {
+  return {.id = device.id(),
+          .name = device.name(),
+          .emulated = device.emulated(),
+          .arch = device.arch(),
+          .sm_count = device.sm_count(),
+          .memory_bytes = device.memory_bytes(),
+          .uuid = device.uuid()};
+}
+
+Error decode(const v1::RpcStatus& status) {
+  return {static_cast<Code>(status.code()), status.message(),
+          detail_of(status).value_or(ErrorDetail())};
+}
+
+Placeholder decode_spec(const v1::Tensor& tensor) {
+  return {static_cast<DType>(tensor.dtype()), copy_each(tensor.shape())};
+}
+
+PlanResult decode(const v1::PlanResponse& response) {
+  PlanResult result;
+  for (const auto& [name, tensor] : response.outputs()) {
+    result.outputs[name] = decode_spec(tensor);
+  }
+  return result;
+}
 
 OpDescription decode(const v1::OpDescription& op) {
   return {.name = op.name(),
@@ -165,7 +196,8 @@ ServerInfo decode(const v1::GetServerInfoResponse& response) {
           .max_message_bytes = response.max_message_bytes(),
           .max_rank = response.max_rank(),
           .uptime_seconds = response.uptime_seconds(),
-          .notes = copy_each(response.notes())};
+          .notes = copy_each(response.notes()),
+          .workspaces = response.workspaces()};
 }
 
 CacheStats decode(const v1::GetCacheStatsResponse& response) {
@@ -183,16 +215,7 @@ std::optional<ErrorDetail> decode_error_detail(const std::string& trailer) {
   if (!status.ParseFromString(trailer)) {
     return std::nullopt;
   }
-  for (const google::protobuf::Any& packed : status.details()) {
-    if (v1::ErrorDetail detail; packed.UnpackTo(&detail)) {
-      return ErrorDetail{.reason = static_cast<Reason>(detail.reason()),
-                         .subject = detail.subject(),
-                         .suggestion = detail.suggestion(),
-                         .index = detail.has_index() ? std::optional(detail.index()) : std::nullopt,
-                         .request_id = detail.request_id()};
-    }
-  }
-  return std::nullopt;
+  return detail_of(status);
 }
 
 }  // namespace kiln::client

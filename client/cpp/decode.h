@@ -12,10 +12,14 @@
 namespace kiln::v1 {
 class BenchResponse;
 class CompileResponse;
+class Device;
 class GetCacheStatsResponse;
 class GetServerInfoResponse;
 class OpDescription;
+class PlanResponse;
+class RpcStatus;
 class RunResponse;
+class Tensor;
 }  // namespace kiln::v1
 
 namespace kiln::client {
@@ -23,10 +27,14 @@ namespace kiln::client {
 OpDescription decode(const v1::OpDescription& op);
 // Takes the tensors' bytes without copying them.
 RunResult decode(v1::RunResponse&& response);
+PlanResult decode(const v1::PlanResponse& response);
 BenchResult decode(const v1::BenchResponse& response);
 CompileResult decode(const v1::CompileResponse& response);
 ServerInfo decode(const v1::GetServerInfoResponse& response);
 CacheStats decode(const v1::GetCacheStatsResponse& response);
+Device decode(const v1::Device& device);
+Error decode(const v1::RpcStatus& status);
+Placeholder decode_spec(const v1::Tensor& tensor);
 
 // From the grpc-status-details-bin trailer, if it holds one.
 std::optional<ErrorDetail> decode_error_detail(const std::string& trailer);

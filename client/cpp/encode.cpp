@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "client/cpp/bad_input.h"
+#include "client/cpp/workspace/internals.h"
 #include "kiln/v1/kiln.pb.h"
 
 namespace kiln::client {
@@ -59,8 +60,14 @@ v1::Tensor tensor_message(std::optional<DType> dtype, const Shape& shape) {
   return out;
 }
 
-// All of an input but a Tensor's bytes.
+// An input without the elements that it has in this process or in a workspace.
 v1::Tensor input_message(const Input& input) {
+  if (const auto* resident = input.get_if<Resident>()) {
+    return tensor_message(resident->dtype(), resident->shape());
+  }
+  if (const auto* array = input.get_if<SharedArray>()) {
+    return tensor_message(array->dtype(), array->shape());
+  }
   if (const auto* tensor = input.get_if<Tensor>()) {
     return tensor_message(tensor->dtype(), tensor->shape());
   }
@@ -86,7 +93,18 @@ v1::Tensor input_message(const Input& input) {
   return out;
 }
 
-// All of a call but its inputs.
+// All of an input but a Tensor's bytes.
+v1::Tensor stored_message(const Input& input) {
+  v1::Tensor out = input_message(input);
+  if (const auto* resident = input.get_if<Resident>()) {
+    out.set_handle(resident->handle());
+  } else if (const auto* array = input.get_if<SharedArray>()) {
+    out.mutable_shared_memory()->set_region(Internals::region(*array).value());
+  }
+  return out;
+}
+
+// All of a call but its tensors.
 v1::RunRequest call_message(const Call& call) {
   v1::RunRequest out;
   out.set_op(utf8(call.op()));
@@ -101,6 +119,15 @@ v1::RunRequest call_message(const Call& call) {
   }
   out.set_device(utf8(call.device()));
   out.set_require_gpu(call.requires_gpu());
+  return out;
+}
+
+// The call with only the dtypes and shapes of its inputs.
+v1::RunRequest outline_message(const Call& call) {
+  v1::RunRequest out = call_message(call);
+  for (const auto& [name, input] : call.inputs()) {
+    (*out.mutable_inputs())[utf8(name)] = input_message(input);
+  }
   return out;
 }
 
@@ -119,23 +146,34 @@ void nest(WirePiece& piece, int field) {
   piece.head.insert(0, field_lead(field, piece.head.size() + piece.payload.bytes().size()));
 }
 
-// One entry of RunRequest.inputs, laid out so that the tensor's bytes come last. Going through
-// protobuf's own classes would copy them twice.
-WirePiece input_entry(const std::string& name, const Input& input) {
+// Makes all the pieces the content of one field.
+void nest(WireRequest& pieces, int field) {
+  size_t length = 0;
+  for (const WirePiece& piece : pieces) {
+    length += piece.head.size() + piece.payload.bytes().size();
+  }
+  pieces.front().head.insert(0, field_lead(field, length));
+}
+
+// A Tensor message, laid out so that its bytes come last. Going through protobuf's own classes
+// would copy them twice.
+WirePiece tensor_piece(const Input& input) {
   WirePiece piece;
   if (const auto* tensor = input.get_if<Tensor>()) {
     piece.payload = *tensor;
     nest(piece, v1::Tensor::kDataFieldNumber);
   }
-  piece.head.insert(0, input_message(input).SerializeAsString());
+  piece.head.insert(0, stored_message(input).SerializeAsString());
+  return piece;
+}
+
+// One entry of RunRequest.inputs.
+WirePiece input_entry(const std::string& name, const Input& input) {
+  WirePiece piece = tensor_piece(input);
   nest(piece, kMapValueField);
   piece.head.insert(0, field_lead(kMapKeyField, name.size()) + utf8(name));
   nest(piece, v1::RunRequest::kInputsFieldNumber);
   return piece;
-}
-
-WireRequest whole(const google::protobuf::MessageLite& message) {
-  return {{.head = message.SerializeAsString()}};
 }
 
 v1::CompileRequest compile_message(const CompileOptions& options) {
@@ -149,26 +187,43 @@ v1::CompileRequest compile_message(const CompileOptions& options) {
 
 }  // namespace
 
+WireRequest whole(const google::protobuf::MessageLite& message) {
+  return {{.head = message.SerializeAsString()}};
+}
+
 WireRequest encode_describe(const std::string& op) {
   v1::DescribeOpRequest out;
   out.set_name(utf8(op));
   return whole(out);
 }
 
-WireRequest encode_run(const Call& call) {
-  WireRequest pieces = whole(call_message(call));
+WireRequest encode_run(const Call& call, const OutputChoice& choice) {
+  v1::RunRequest out = call_message(call);
+  if (choice.resident) {
+    out.set_output_form(v1::RESIDENT);
+  }
+  out.set_max_data_bytes(choice.max_data_bytes);
+  for (const auto& [name, place] : call.destinations()) {
+    const auto* resident = place.get_if<Resident>();
+    (*out.mutable_destinations())[utf8(name)] =
+        stored_message(resident ? Input(*resident) : Input(*place.get_if<SharedArray>()));
+  }
+  WireRequest pieces = whole(out);
   for (const auto& [name, input] : call.inputs()) {
     pieces.push_back(input_entry(name, input));
   }
   return pieces;
 }
 
+WireRequest encode_plan(const Call& call) {
+  v1::PlanRequest out;
+  *out.mutable_call() = outline_message(call);
+  return whole(out);
+}
+
 WireRequest encode_bench(const Call& call, const BenchOptions& options) {
-  // A message field that occurs several times is merged, so each piece can be wrapped alone.
   WireRequest pieces = encode_run(call);
-  for (WirePiece& piece : pieces) {
-    nest(piece, v1::BenchRequest::kCallFieldNumber);
-  }
+  nest(pieces, v1::BenchRequest::kCallFieldNumber);
   v1::BenchRequest out;
   out.set_samples(options.samples);
   out.set_warm_l2(options.warm_l2);
@@ -198,10 +253,7 @@ WireRequest encode_compile(const Source& source, const CompileOptions& options) 
 
 WireRequest encode_compile(const Call& call, const CompileOptions& options) {
   v1::CompileRequest out = compile_message(options);
-  *out.mutable_call() = call_message(call);
-  for (const auto& [name, input] : call.inputs()) {
-    (*out.mutable_call()->mutable_inputs())[utf8(name)] = input_message(input);
-  }
+  *out.mutable_call() = outline_message(call);
   return whole(out);
 }
 
@@ -213,6 +265,39 @@ WireRequest encode_prune(const PruneOptions& options) {
   if (options.max_age) {
     out.set_max_age_seconds(options.max_age->count());
   }
+  return whole(out);
+}
+
+WireRequest as_action(int field, WireRequest content) {
+  nest(content, field);
+  return content;
+}
+
+WireRequest encode_open(const WorkspaceOptions& options) {
+  v1::WorkspaceRequest out;
+  out.mutable_open()->set_device(utf8(options.device));
+  out.mutable_open()->set_require_gpu(options.require_gpu);
+  out.mutable_open()->set_lease_seconds(options.lease.value_or(Seconds(0)).count());
+  return whole(out);
+}
+
+WireRequest encode_create(const Input& input) {
+  return as_action(v1::WorkspaceRequest::kCreateFieldNumber, {tensor_piece(input)});
+}
+
+WireRequest encode_write(uint64_t handle, uint64_t offset, Tensor bytes) {
+  v1::WriteChunk out;
+  out.set_handle(handle);
+  out.set_offset(offset);
+  WirePiece piece = {.payload = std::move(bytes)};
+  nest(piece, v1::WriteChunk::kDataFieldNumber);
+  piece.head.insert(0, out.SerializeAsString());
+  return as_action(v1::WorkspaceRequest::kWriteFieldNumber, {std::move(piece)});
+}
+
+WireRequest encode_free(const std::vector<uint64_t>& handles) {
+  v1::WorkspaceRequest out;
+  out.mutable_free()->mutable_handles()->Add(handles.begin(), handles.end());
   return whole(out);
 }
 

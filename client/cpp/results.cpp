@@ -3,6 +3,18 @@
 #include "client/cpp/bad_input.h"
 
 namespace kiln::client {
+namespace {
+
+template <typename Output>
+const Output& named(const std::map<std::string, Output>& outputs, const std::string& name) {
+  if (const auto found = outputs.find(name); found != outputs.end()) {
+    return found->second;
+  }
+  const auto names = std::views::keys(outputs);
+  throw unknown_name("the result has no output", name, {names.begin(), names.end()});
+}
+
+}  // namespace
 
 std::string_view cache_source_name(CacheSource source) {
   switch (source) {
@@ -18,15 +30,10 @@ std::string_view cache_source_name(CacheSource source) {
   return "unknown";
 }
 
-Tensor RunResult::output(const std::string& name) const {
-  std::vector<std::string> names;
-  for (const auto& [key, tensor] : outputs) {
-    if (key == name) {
-      return tensor;
-    }
-    names.push_back(key);
-  }
-  throw unknown_name("the result has no output", name, names);
-}
+Tensor RunResult::output(const std::string& name) const { return named(outputs, name); }
+
+Resident ResidentResult::output(const std::string& name) const { return named(outputs, name); }
+
+Placeholder PlanResult::output(const std::string& name) const { return named(outputs, name); }
 
 }  // namespace kiln::client

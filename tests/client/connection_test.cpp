@@ -74,14 +74,19 @@ TEST_F(Connection, ACallEndsWhenStopped) {
   EXPECT_THAT(ask, FailsWith(Code::kCancelled)) << "when stopped beforehand";
 }
 
-TEST_F(Connection, ARequestBeyondTwoGiBIsRefusedUnsent) {
+TEST_F(Connection, ACallBeyondTwoGiBGetsTheSameSentence) {
   // The pages are never touched, so they cost nothing.
   constexpr int64_t kSize = 1 << 30;
   const auto memory = std::make_unique_for_overwrite<std::byte[]>(kSize);
   const Tensor half = Tensor::borrow(DType::kUInt8, {kSize}, {memory.get(), kSize});
   const Client client = Client::connect("unix:" + folder_.path("nothing"));
   EXPECT_THAT([&] { client.run(Call("op").input("a", half).input("b", half)); },
-              Refuses("at most 2147483647"));
+              Refuses("no Kiln server answers at " + client.address()));
+}
+
+TEST_F(Connection, OpeningAWorkspaceEndsAtItsTimeout) {
+  const Client client = Client::connect(listen_silently(), {.connect_timeout = 10min});
+  EXPECT_THAT([&] { client.open_workspace({}, {.timeout = 50ms}); }, Refuses("timeout of 0.05 s"));
 }
 
 TEST_F(Connection, APrivateServerThatCannotStartSaysWhy) {

@@ -17,6 +17,8 @@ class Archive {
   virtual std::vector<std::string> keys() const = 0;
   // `key` is one of keys().
   virtual Tensor read(const std::string& key) const = 0;
+  // The tensor in place, if it can be had so.
+  virtual std::optional<Tensor> map(const std::string& /*key*/) const { return std::nullopt; }
 };
 
 std::unique_ptr<Archive> open_npz(const InputFile& file);

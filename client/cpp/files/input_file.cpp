@@ -13,6 +13,10 @@
 namespace kiln::client {
 namespace {
 
+constexpr size_t kPage = 4096;
+// Below this, how memory is got makes no difference.
+constexpr size_t kLarge = 4 << 20;
+
 Error unreadable() {
   if (errno == ENOENT) {
     return {Code::kNotFound, "no such file", {.reason = Reason::kBadArgument}};
@@ -42,6 +46,11 @@ Buffer::Buffer(size_t size) : owner(new(std::nothrow) std::byte[size]), bytes(ow
     throw Error(Code::kResourceExhausted,
                 fmt::format("there is not enough memory to hold {} bytes", size));
   }
+  // Filling fresh memory is mostly page faults unless the pages are huge.
+  if (size >= kLarge) {
+    const size_t skipped = -reinterpret_cast<uintptr_t>(bytes.data()) % kPage;
+    madvise(&bytes[skipped], (size - skipped) / kPage * kPage, MADV_HUGEPAGE);
+  }
 }
 
 InputFile::InputFile(const std::filesystem::path& path)
@@ -68,6 +77,20 @@ Buffer InputFile::read(uint64_t offset, uint64_t count) const {
   Buffer buffer(count);
   read(offset, buffer.bytes);
   return buffer;
+}
+
+std::optional<Tensor> InputFile::map(uint64_t offset, DType dtype, const Shape& shape) const {
+  const size_t count = byte_count(dtype, shape);
+  if (count < kLarge || offset % dtype_size(dtype) != 0 || offset + count > size_) {
+    return std::nullopt;
+  }
+  const size_t length = offset + count;
+  void* start = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, fd_.get(), 0);
+  if (start == MAP_FAILED) {
+    return std::nullopt;
+  }
+  const std::shared_ptr<void> owner(start, [length](void* mapped) { munmap(mapped, length); });
+  return Tensor(dtype, shape, {static_cast<const std::byte*>(start) + offset, count}, owner);
 }
 
 std::string InputFile::head(uint64_t count) const {

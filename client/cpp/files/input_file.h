@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
 #include "base/file_descriptor.h"
 #include "kiln/error.h"
+#include "kiln/tensor.h"
 
 namespace kiln::client {
 
@@ -31,6 +33,8 @@ class InputFile {
 
   void read(uint64_t offset, std::span<std::byte> into) const;
   Buffer read(uint64_t offset, uint64_t count) const;
+  // Elements in place. None if they are few or misaligned, or the file cannot be mapped.
+  std::optional<Tensor> map(uint64_t offset, DType dtype, const Shape& shape) const;
   // The first `count` bytes, or all of a shorter file.
   std::string head(uint64_t count) const;
 

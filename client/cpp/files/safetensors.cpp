@@ -103,6 +103,11 @@ class Safetensors : public Archive {
     return {*entry.dtype, entry.shape, elements.bytes, elements.owner};
   }
 
+  std::optional<Tensor> map(const std::string& key) const override {
+    const SafetensorsEntry& entry = header_.at(key);
+    return entry.dtype ? file_.map(entry.offset, *entry.dtype, entry.shape) : std::nullopt;
+  }
+
  private:
   InputFile file_;
   SafetensorsHeader header_;

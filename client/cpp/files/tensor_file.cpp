@@ -28,6 +28,16 @@ class LoneNpy : public Archive {
     return read_npy(read_next, file_.size());
   }
 
+  std::optional<Tensor> map(const std::string& /*key*/) const override {
+    const std::string preamble = file_.head(kNpyPreambleSize);
+    const std::string start = file_.head(npy_data_offset(std::as_bytes(std::span(preamble))));
+    const NpyHeader header = parse_npy_header(std::as_bytes(std::span(start)));
+    if (header.big_endian || header.fortran_order) {
+      return std::nullopt;
+    }
+    return file_.map(start.size(), header.dtype, header.shape);
+  }
+
  private:
   InputFile file_;
 };
@@ -92,19 +102,26 @@ std::string choose_key(const std::vector<std::string>& keys, const std::string& 
 
 // Errors name the file, and the key once there is one.
 template <typename ChooseKeys>
-std::map<std::string, Tensor> read_chosen(const std::filesystem::path& path, ChooseKeys choose) {
+std::map<std::string, Tensor> read_chosen(const std::filesystem::path& path, ChooseKeys choose,
+                                          bool in_place = false) {
   std::string subject = path.string();
   try {
     const std::unique_ptr<Archive> archive = open_archive(path);
     std::map<std::string, Tensor> tensors;
     for (const std::string& key : choose(archive->keys())) {
       subject = key.empty() ? path.string() : path.string() + ":" + key;
-      tensors[key] = archive->read(key);
+      const std::optional<Tensor> mapped = in_place ? archive->map(key) : std::nullopt;
+      tensors[key] = mapped ? *mapped : archive->read(key);
     }
     return tensors;
   } catch (const Error& error) {
     throw about(subject, error);
   }
+}
+
+Tensor read_one(const std::filesystem::path& path, const std::string& key, bool in_place) {
+  const auto one = [&key](const auto& keys) { return std::vector{choose_key(keys, key)}; };
+  return read_chosen(path, one, in_place).begin()->second;
 }
 
 }  // namespace
@@ -116,8 +133,11 @@ Error saved_by_torch() {
 }
 
 Tensor read_tensor(const std::filesystem::path& path, const std::string& key) {
-  const auto one = [&key](const auto& keys) { return std::vector{choose_key(keys, key)}; };
-  return read_chosen(path, one).begin()->second;
+  return read_one(path, key, /*in_place=*/false);
+}
+
+Tensor map_tensor(const std::filesystem::path& path, const std::string& key) {
+  return read_one(path, key, /*in_place=*/true);
 }
 
 std::map<std::string, Tensor> read_tensors(const std::filesystem::path& path) {

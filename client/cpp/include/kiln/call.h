@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "kiln/resident.h"
 #include "kiln/tensor.h"
 #include "kiln/value.h"
 
@@ -33,7 +34,7 @@ struct Literal {
   std::optional<DType> dtype{};  // Left out: float32.
 };
 
-// A tensor without its elements, which is all that Client::compile needs.
+// A tensor without its elements, which is all that Client::compile and Client::plan need.
 struct Placeholder {
   DType dtype = DType::kFloat32;
   Shape shape{};
@@ -46,6 +47,8 @@ class Input {
   Input(Generated generated) : held_(std::move(generated)) {}
   Input(Literal literal) : held_(std::move(literal)) {}
   Input(Placeholder placeholder) : held_(std::move(placeholder)) {}
+  Input(Resident resident) : held_(std::move(resident)) {}
+  Input(SharedArray array) : held_(std::move(array)) {}
 
   // Null if the input is of another kind.
   template <typename T>
@@ -54,7 +57,23 @@ class Input {
   }
 
  private:
-  std::variant<Tensor, Generated, Literal, Placeholder> held_;
+  std::variant<Tensor, Generated, Literal, Placeholder, Resident, SharedArray> held_;
+};
+
+// Where an output is to be written: something of its dtype and shape that is not also an input.
+class Destination {
+ public:
+  Destination(Resident resident) : held_(std::move(resident)) {}
+  Destination(SharedArray array) : held_(std::move(array)) {}
+
+  // Null if the destination is of another kind.
+  template <typename T>
+  const T* get_if() const {
+    return std::get_if<T>(&held_);
+  }
+
+ private:
+  std::variant<Resident, SharedArray> held_;
 };
 
 // Call("gaussian_nll_loss").input("input", x).input(...).attribute("full", true)
@@ -70,6 +89,8 @@ class Call {
   Call& config(std::string name, int64_t value);
   // Asks for an auxiliary output.
   Call& extra_output(std::string name);
+  // Has an output written there, and left out of the result.
+  Call& destination(std::string name, Destination place);
   // "cpu" or "cuda:N". Empty or "auto" leaves it to the server.
   Call& device(std::string id);
   // Fail rather than run on the emulator.
@@ -80,6 +101,7 @@ class Call {
   const std::map<std::string, Value>& attributes() const { return attributes_; }
   const std::map<std::string, int64_t>& config() const { return config_; }
   const std::vector<std::string>& extra_outputs() const { return extra_outputs_; }
+  const std::map<std::string, Destination>& destinations() const { return destinations_; }
   const std::string& device() const { return device_; }
   bool requires_gpu() const { return require_gpu_; }
 
@@ -89,6 +111,7 @@ class Call {
   std::map<std::string, Value> attributes_;
   std::map<std::string, int64_t> config_;
   std::vector<std::string> extra_outputs_;
+  std::map<std::string, Destination> destinations_;
   std::string device_;
   bool require_gpu_ = false;
 };

@@ -14,6 +14,7 @@
 #include "kiln/results.h"
 #include "kiln/server_info.h"
 #include "kiln/tensor.h"
+#include "kiln/workspace.h"
 
 namespace kiln::client {
 
@@ -36,9 +37,17 @@ class Client {
   std::vector<OpDescription> list_ops(const CallOptions& limits = {}) const;
   OpDescription describe_op(const std::string& name, const CallOptions& limits = {}) const;
 
+  // These two take tensors of any size: large ones pass through a temporary workspace. A call that
+  // names tensors of one of this Client's workspaces runs there.
   RunResult run(const Call& call, const CallOptions& limits = {}) const;
   BenchResult bench(const Call& call, const BenchOptions& options = {},
                     const CallOptions& limits = {}) const;
+  // Checks the call and describes its outputs. The elements of its Tensors are not sent.
+  PlanResult plan(const Call& call, const CallOptions& limits = {}) const;
+
+  // The workspace keeps the connection, and a private server, for as long as it lasts.
+  Workspace open_workspace(const WorkspaceOptions& options = {},
+                           const CallOptions& limits = {}) const;
 
   CompileResult compile(const Source& source, const CompileOptions& options = {},
                         const CallOptions& limits = {}) const;

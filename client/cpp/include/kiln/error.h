@@ -42,6 +42,9 @@ enum class Reason {
   kKernelFault = 7,
   kWorkerDied = 8,
   kNoDevice = 9,
+  kNoWorkspace = 10,
+  kUnknownHandle = 11,
+  kIpcUnavailable = 12,
 };
 
 struct ErrorDetail {

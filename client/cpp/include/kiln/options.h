@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <stop_token>
@@ -14,15 +15,40 @@ namespace kiln::client {
 
 using Seconds = std::chrono::duration<double>;
 
+enum class Direction { kUpload, kDownload };
+
+// How far a call has got with all that it moves in one direction.
+struct Progress {
+  Direction direction = Direction::kUpload;
+  uint64_t done_bytes = 0;
+  uint64_t total_bytes = 0;
+};
+
 // What bounds one call. The server hears of both, and stops working on it.
 struct CallOptions {
   std::optional<Seconds> timeout{};  // When it passes, the call throws kDeadlineExceeded.
   std::stop_token stop{};            // When a stop is requested, the call throws kCancelled.
+  // Called on the calling thread after each piece of a tensor that travels in pieces.
+  std::function<void(const Progress&)> progress{};
 };
 
 struct ConnectOptions {
   // How long a host may stay silent before it counts as down. A refusal is reported at once.
   Seconds connect_timeout{5};
+  // A call's inputs beyond this many bytes in all, and each output beyond it, travel in pieces.
+  uint64_t inline_bytes = 4 << 20;
+  // False keeps every byte in gRPC, even when the server is on this host.
+  bool shared_memory = true;
+};
+
+struct WorkspaceOptions {
+  std::string device{};      // "cpu" or "cuda:N". Empty or "auto" leaves it to the server.
+  bool require_gpu = false;  // Fail rather than open it on the emulator.
+  // How long the server keeps it without a connection. The server has a default and a cap.
+  std::optional<Seconds> lease{};
+  // How long calls try to get a lost connection back. Left out, the lease.
+  std::optional<Seconds> reconnect_timeout{};
+  bool shared_memory = true;  // As in ConnectOptions, which must allow it too.
 };
 
 struct PrivateServerOptions {

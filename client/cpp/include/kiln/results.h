@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kiln/call.h"
+#include "kiln/resident.h"
 #include "kiln/server_info.h"
 #include "kiln/tensor.h"
 
@@ -34,6 +36,21 @@ struct RunResult {
 
   // The main output, or the one named. Throws if there is no such output.
   Tensor output(const std::string& name = "output") const;
+};
+
+struct ResidentResult {
+  std::map<std::string, Resident> outputs;
+  RunReport report;
+
+  // As in RunResult.
+  Resident output(const std::string& name = "output") const;
+};
+
+struct PlanResult {
+  std::map<std::string, Placeholder> outputs;
+
+  // As in RunResult.
+  Placeholder output(const std::string& name = "output") const;
 };
 
 struct BenchResult {

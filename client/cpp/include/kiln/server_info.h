@@ -14,6 +14,7 @@ struct Device {
   std::string arch;
   uint32_t sm_count = 0;
   uint64_t memory_bytes = 0;
+  std::string uuid;  // Empty for the emulator.
 };
 
 struct DeviceStatus {
@@ -36,6 +37,7 @@ struct ServerInfo {
   uint32_t max_rank = 0;
   double uptime_seconds = 0;
   std::vector<std::string> notes;
+  uint32_t workspaces = 0;
 };
 
 struct CacheTierStats {

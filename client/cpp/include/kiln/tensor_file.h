@@ -13,6 +13,10 @@ namespace kiln::client {
 // the file holds one tensor. Fortran order and big-endian bytes are converted.
 Tensor read_tensor(const std::filesystem::path& path, const std::string& key = "");
 
+// The same, but a large tensor that needs no converting views the file and takes no memory of its
+// own. The file must not change while the Tensor lasts: if it shrinks, reading raises SIGBUS.
+Tensor map_tensor(const std::filesystem::path& path, const std::string& key = "");
+
 // Every tensor in such a file. That of a .npy file has the key "".
 std::map<std::string, Tensor> read_tensors(const std::filesystem::path& path);
 

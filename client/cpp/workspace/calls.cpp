@@ -1,0 +1,191 @@
+#include "client/cpp/workspace/calls.h"
+
+#include "client/cpp/bad_input.h"
+#include "client/cpp/decode.h"
+#include "client/cpp/encode.h"
+#include "client/cpp/workspace/internals.h"
+#include "client/cpp/workspace/transfer.h"
+
+namespace kiln::client {
+namespace {
+
+Resident adopt(const SessionPtr& session, const v1::Tensor& tensor) {
+  if (!tensor.has_handle()) {
+    throw unexpected_answer();
+  }
+  Placeholder spec = decode_spec(tensor);
+  return Internals::resident(session, tensor.handle(), spec.dtype, std::move(spec.shape));
+}
+
+Resident create(const SessionPtr& session, const Input& input, const Deadline& deadline) {
+  return adopt(session, session->ask(encode_create(input), deadline).tensor());
+}
+
+Resident send_ahead(const SessionPtr& session, const Tensor& tensor, Meter& meter) {
+  Resident resident =
+      create(session, Placeholder{tensor.dtype(), tensor.shape()}, meter.deadline());
+  write_bytes(*session, resident.handle(), tensor, 0, meter);
+  return resident;
+}
+
+template <typename InputOrDestination>
+void check_named(const Session& session, const std::string& name, const InputOrDestination& given) {
+  if (const auto* resident = given.template get_if<Resident>()) {
+    try {
+      check_held(session, *resident);
+    } catch (const Error& error) {
+      throw about(name, error);
+    }
+  }
+}
+
+// The elements of an input, if they are in this process and out of the server's sight.
+std::optional<Tensor> elements_to_send(const Session& session, const Input& input) {
+  if (const auto* array = input.get_if<SharedArray>(); array && region_in(session, *array) == 0) {
+    return array->tensor();
+  }
+  const auto* tensor = input.get_if<Tensor>();
+  return tensor ? std::optional(*tensor) : std::nullopt;
+}
+
+// The call as one message can carry it. It owns the resident tensors that stand in for the rest.
+Call fit_to_message(const SessionPtr& session, const Call& call, const Deadline& deadline) {
+  Call fitted = call;
+  std::map<std::string, Tensor> large;
+  uint64_t large_bytes = 0;
+  uint64_t room = inline_input_bytes(*session);
+  for (const auto& [name, input] : call.inputs()) {
+    check_named(*session, name, input);
+    if (const std::optional<Tensor> tensor = elements_to_send(*session, input)) {
+      if (tensor->bytes().size() <= room) {
+        room -= tensor->bytes().size();
+        fitted.input(name, *tensor);
+      } else {
+        large_bytes += tensor->bytes().size();
+        large.emplace(name, *tensor);
+      }
+    }
+  }
+  for (const auto& [name, destination] : call.destinations()) {
+    check_named(*session, name, destination);
+    const auto* array = destination.get_if<SharedArray>();
+    if (array && region_in(*session, *array) == 0) {
+      fitted.destination(name,
+                         create(session, Placeholder{array->dtype(), array->shape()}, deadline));
+    }
+  }
+  if (!large.empty()) {
+    // A misspelt attribute should not come to light only after gigabytes have gone up.
+    session->ask(as_action(v1::WorkspaceRequest::kPlanFieldNumber, encode_plan(call)), deadline);
+  }
+  Meter meter(deadline, Direction::kUpload, large_bytes);
+  for (const auto& [name, tensor] : large) {
+    fitted.input(name, send_ahead(session, tensor, meter));
+  }
+  return fitted;
+}
+
+v1::WorkspaceResponse ask_once(Session& session, int action, WireRequest request,
+                               const Deadline& deadline) {
+  v1::WorkspaceResponse response;
+  session.once(deadline, [&](Attachment& attachment) {
+    response = attachment.ask(as_action(action, std::move(request)), deadline);
+  });
+  return response;
+}
+
+// What a run left, once the stand-ins for its inputs are freed.
+struct Ran {
+  RunResult carried;
+  std::map<std::string, Resident> resident;
+  std::vector<std::pair<Resident, SharedArray>> undelivered;
+
+  uint64_t undelivered_bytes() const {
+    uint64_t bytes = 0;
+    for (const auto& [from, into] : undelivered) {
+      bytes += into.bytes().size();
+    }
+    return bytes;
+  }
+
+  void deliver(Meter& meter) const {
+    for (const auto& [from, into] : undelivered) {
+      download(from, into, meter);
+    }
+  }
+};
+
+Ran carry_out(const SessionPtr& session, const Call& call, const OutputChoice& choice,
+              const Deadline& deadline) {
+  const Call fitted = fit_to_message(session, call, deadline);
+  v1::WorkspaceResponse response = ask_once(*session, v1::WorkspaceRequest::kRunFieldNumber,
+                                            encode_run(fitted, choice), deadline);
+  auto& outputs = *response.mutable_run()->mutable_outputs();
+  Ran ran;
+  for (const auto& [name, destination] : call.destinations()) {
+    outputs.erase(name);
+    const auto* array = destination.get_if<SharedArray>();
+    const auto* stand_in = fitted.destinations().at(name).get_if<Resident>();
+    if (array && stand_in) {
+      ran.undelivered.emplace_back(*stand_in, *array);
+    }
+  }
+  for (auto output = outputs.begin(); output != outputs.end();) {
+    if (choice.resident || output->second.has_handle()) {
+      ran.resident.emplace(output->first, adopt(session, output->second));
+      output = outputs.erase(output);
+    } else {
+      ++output;
+    }
+  }
+  ran.carried = decode(std::move(*response.mutable_run()));
+  return ran;
+}
+
+}  // namespace
+
+Resident upload(const SessionPtr& session, const Input& input, const Deadline& deadline) {
+  if (const auto* resident = input.get_if<Resident>()) {
+    check_held(*session, *resident);
+  }
+  const std::optional<Tensor> tensor = elements_to_send(*session, input);
+  if (!tensor) {
+    return create(session, input, deadline);
+  }
+  if (tensor->bytes().size() <= inline_input_bytes(*session)) {
+    return create(session, *tensor, deadline);
+  }
+  Meter meter(deadline, Direction::kUpload, tensor->bytes().size());
+  return send_ahead(session, *tensor, meter);
+}
+
+RunResult run(const SessionPtr& session, const Call& call, const Deadline& deadline) {
+  Ran ran = carry_out(session, call, {.max_data_bytes = inline_output_bytes(*session)}, deadline);
+  uint64_t bytes = ran.undelivered_bytes();
+  for (const auto& [name, tensor] : ran.resident) {
+    bytes += byte_count(tensor.dtype(), tensor.shape());
+  }
+  Meter meter(deadline, Direction::kDownload, bytes);
+  ran.deliver(meter);
+  for (const auto& [name, tensor] : ran.resident) {
+    ran.carried.outputs[name] = download(tensor, meter);
+  }
+  return std::move(ran.carried);
+}
+
+ResidentResult run_resident(const SessionPtr& session, const Call& call, const Deadline& deadline) {
+  Ran ran = carry_out(session, call, {.resident = true}, deadline);
+  Meter meter(deadline, Direction::kDownload, ran.undelivered_bytes());
+  ran.deliver(meter);
+  return {std::move(ran.resident), std::move(ran.carried.report)};
+}
+
+BenchResult bench(const SessionPtr& session, const Call& call, const BenchOptions& options,
+                  const Deadline& deadline) {
+  const Call fitted = fit_to_message(session, call, deadline);
+  return decode(ask_once(*session, v1::WorkspaceRequest::kBenchFieldNumber,
+                         encode_bench(fitted, options), deadline)
+                    .bench());
+}
+
+}  // namespace kiln::client

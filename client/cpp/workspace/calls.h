@@ -1,0 +1,22 @@
+// Carries out calls in a workspace, moving ahead whatever is too large for their messages.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "client/cpp/deadline.h"
+#include "kiln/call.h"
+#include "kiln/results.h"
+
+namespace kiln::client {
+
+class Session;
+using SessionPtr = std::shared_ptr<Session>;
+
+Resident upload(const SessionPtr& session, const Input& input, const Deadline& deadline);
+RunResult run(const SessionPtr& session, const Call& call, const Deadline& deadline);
+ResidentResult run_resident(const SessionPtr& session, const Call& call, const Deadline& deadline);
+BenchResult bench(const SessionPtr& session, const Call& call, const BenchOptions& options,
+                  const Deadline& deadline);
+
+}  // namespace kiln::client

@@ -1,0 +1,164 @@
+#include "client/cpp/workspace/stream.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <grpcpp/alarm.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/support/proto_buffer_reader.h>
+
+#include <deque>
+#include <optional>
+
+#include "kiln/v1/kiln.pb.h"
+
+namespace kiln::client {
+namespace {
+
+gpr_timespec grpc_time(Deadline::Clock::time_point time) {
+  const std::chrono::nanoseconds left = time - Deadline::Clock::now();
+  return left.count() <= 0 ? gpr_time_0(GPR_CLOCK_MONOTONIC)
+                           : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                          gpr_time_from_nanos(left.count(), GPR_TIMESPAN));
+}
+
+// Copies a chunk from gRPC's buffers straight to its place. False if the response is anything else.
+bool read_chunk(grpc::ByteBuffer& bytes, std::span<std::byte> into, v1::WorkspaceResponse& out) {
+  constexpr uint32_t kIdTag = v1::WorkspaceResponse::kRequestIdFieldNumber << 3;
+  constexpr uint32_t kChunkTag = v1::WorkspaceResponse::kChunkFieldNumber << 3 | 2;
+  grpc::ProtoBufferReader reader(&bytes);
+  google::protobuf::io::CodedInputStream input(&reader);
+  uint64_t id = 0;
+  uint64_t size = 0;
+  if (input.ReadTag() != kIdTag || !input.ReadVarint64(&id) || input.ReadTag() != kChunkTag ||
+      !input.ReadVarint64(&size) || size != into.size() ||
+      !input.ReadRaw(into.data(), static_cast<int>(size))) {
+    return false;
+  }
+  out.set_request_id(id);
+  out.mutable_chunk();
+  return true;
+}
+
+}  // namespace
+
+// gRPC allows one write and one read at a time. Each is tagged with the address of its flag.
+struct Stream::State {
+  std::string address;
+  grpc::CompletionQueue queue;
+  grpc::ClientContext context;
+  std::shared_ptr<grpc::Channel> channel;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> rpc;
+  std::deque<grpc::ByteBuffer> outbox;
+  std::deque<grpc::ByteBuffer> inbox;
+  grpc::ByteBuffer arriving;
+  bool writing = true;  // Starting the call counts as a write.
+  bool reading = true;
+  bool finishing = false;
+  bool writable = true;
+  grpc::Status status;
+
+  bool ended() const { return !reading && !finishing; }
+
+  void write_next() {
+    if (!writing && writable && !outbox.empty()) {
+      writing = true;
+      rpc->Write(outbox.front(), &writing);
+      outbox.pop_front();
+    }
+  }
+
+  // Handles one event. False if none came in time.
+  bool step(gpr_timespec until) {
+    void* tag = nullptr;
+    bool ok = false;
+    if (queue.AsyncNext(&tag, &ok, until) != grpc::CompletionQueue::GOT_EVENT) {
+      return false;
+    }
+    if (tag == &writing) {
+      writing = false;
+      writable = writable && ok;
+      write_next();
+    } else if (tag == &reading && ok) {
+      inbox.emplace_back().Swap(&arriving);
+      rpc->Read(&arriving, &reading);
+    } else if (tag == &reading) {
+      reading = writable = false;
+      finishing = true;
+      rpc->Finish(&status, &finishing);
+    } else if (tag == &finishing) {
+      finishing = false;
+    }
+    return true;
+  }
+
+  [[noreturn]] void throw_ending() const {
+    const Error error = explain(
+        status.ok() ? grpc::Status(grpc::StatusCode::UNAVAILABLE, "it ended the stream") : status,
+        address, "Workspace", {});
+    if (error.code() == Code::kUnavailable || error.code() == Code::kCancelled) {
+      throw Disconnected({Code::kUnavailable, error.what(), error.detail()});
+    }
+    throw Error(error);
+  }
+};
+
+Stream::Stream(const Channel& channel) : state_(std::make_unique<State>()) {
+  State& state = *state_;
+  state.address = channel.address();
+  // As for a unary call: lets gRPC notice that an idle connection has closed.
+  state.step(gpr_time_0(GPR_CLOCK_MONOTONIC));
+  state.channel = channel.usable_channel();
+  state.rpc = grpc::GenericStub(state.channel)
+                  .PrepareCall(&state.context, "/kiln.v1.Kiln/Workspace", &state.queue);
+  state.rpc->StartCall(&state.writing);
+  state.rpc->Read(&state.arriving, &state.reading);
+}
+
+Stream::~Stream() {
+  State& state = *state_;
+  state.writable = false;
+  state.context.TryCancel();
+  const gpr_timespec forever = gpr_inf_future(GPR_CLOCK_MONOTONIC);
+  while (state.writing || !state.ended()) {
+    state.step(forever);
+  }
+  state.queue.Shutdown();
+  while (state.step(forever)) {
+  }
+}
+
+void Stream::send(const WireRequest& request) {
+  state_->outbox.push_back(assemble(request));
+  state_->write_next();
+}
+
+bool Stream::await(Deadline::Clock::time_point until, const std::stop_token& stop) {
+  State& state = *state_;
+  std::optional<grpc::Alarm> alarm;
+  const std::stop_callback wake(
+      stop, [&] { alarm.emplace().Set(&state.queue, gpr_time_0(GPR_CLOCK_MONOTONIC), nullptr); });
+  while (state.inbox.empty()) {
+    if (state.ended()) {
+      state.throw_ending();
+    }
+    // Once the reading has failed, the status is at hand.
+    const gpr_timespec limit =
+        state.finishing ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : grpc_time(until);
+    if (stop.stop_requested() || !state.step(limit)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+v1::WorkspaceResponse Stream::take(std::span<std::byte> chunk) {
+  grpc::ByteBuffer bytes;
+  bytes.Swap(&state_->inbox.front());
+  state_->inbox.pop_front();
+  v1::WorkspaceResponse response;
+  if (chunk.empty() || !read_chunk(bytes, chunk, response)) {
+    parse(bytes, response, state_->address);
+  }
+  return response;
+}
+
+}  // namespace kiln::client

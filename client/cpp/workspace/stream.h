@@ -1,0 +1,46 @@
+// One gRPC stream to the Workspace method. It has no thread: it moves while its user waits on it.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <stop_token>
+
+#include "client/cpp/channel.h"
+#include "client/cpp/deadline.h"
+
+namespace kiln::v1 {
+class WorkspaceResponse;
+}
+
+namespace kiln::client {
+
+// The connection failed, so the request may or may not have been carried out.
+class Disconnected : public Error {
+ public:
+  explicit Disconnected(const Error& error) : Error(error) {}
+};
+
+class Stream {
+ public:
+  explicit Stream(const Channel& channel);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
+
+  // Does not wait.
+  void send(const WireRequest& request);
+
+  // Whether there is a response to take. False once `until` has passed or a stop is requested.
+  // Throws if the stream has ended.
+  bool await(Deadline::Clock::time_point until, const std::stop_token& stop = {});
+
+  // A chunk of just the size of `chunk` is put there, and left empty in the response.
+  v1::WorkspaceResponse take(std::span<std::byte> chunk = {});
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace kiln::client
