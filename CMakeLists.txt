@@ -27,6 +27,7 @@ if(KILN_BUILD_TESTS)
   add_subdirectory(tests/scripts)
   add_subdirectory(tests/install)
   add_subdirectory(scripts/lib)
+  add_subdirectory(bench/transport)
 endif()
 
 include(Install)

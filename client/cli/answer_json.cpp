@@ -92,7 +92,7 @@ Json show(const DeviceStatus& status) {
           {"arch", status.device.arch},
           {"sm_count", status.device.sm_count},
           {"memory_bytes", status.device.memory_bytes},
-          {"uuid", text_or_null(status.device.uuid)},
+          {"uuid", status.device.uuid},
           {"ready", status.ready},
           {"problem", status.problem},
           {"worker_pid", status.worker_pid},

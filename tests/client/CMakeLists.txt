@@ -22,4 +22,14 @@ if(TARGET kiln-server)
   kiln_test(cli_test SOURCES cli_test.cpp
     LIBRARIES kiln_client_test_support nlohmann_json::nlohmann_json)
   add_dependencies(cli_test kiln kiln-server)
+
+  kiln_test(workspace_client_test
+    SOURCES relay.cpp transfer_cli_test.cpp ../integration/workspace_client_test.cpp
+    LIBRARIES kiln_cli kiln_test_server util)
+
+  add_test(NAME package_test COMMAND ${CMAKE_COMMAND}
+    -D BUILD_DIR=${PROJECT_BINARY_DIR} -D EXAMPLE_DIR=${PROJECT_SOURCE_DIR}/examples/cpp
+    -D COMPILER=${CMAKE_CXX_COMPILER} -D GENERATOR=${CMAKE_GENERATOR}
+    -D SERVER=$<TARGET_FILE:kiln-server> -P ${CMAKE_CURRENT_SOURCE_DIR}/package_test.cmake)
+  set_tests_properties(package_test PROPERTIES TIMEOUT 900)
 endif()

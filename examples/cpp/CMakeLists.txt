@@ -1,0 +1,8 @@
+# Builds against an installed Kiln: cmake -S . -B build -D CMAKE_PREFIX_PATH=PREFIX
+cmake_minimum_required(VERSION 3.22)
+project(KilnExample LANGUAGES CXX)
+
+find_package(Kiln 0.1 REQUIRED)
+
+add_executable(chain chain.cpp)
+target_link_libraries(chain PRIVATE Kiln::client)
