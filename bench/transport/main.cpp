@@ -30,7 +30,12 @@ constexpr int64_t kColumns = 512;
 constexpr size_t kInlineBytes = 3 * kRows * kColumns * sizeof(float);
 constexpr int64_t kLargeBytes = 256 << 20;
 constexpr int kRounds = 5;
-constexpr Seconds kTurn{0.2};
+constexpr Seconds kTurn{0.15};
+
+double median(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2];
+}
 
 // Median seconds for each action. They take turns, so that a change in the machine's load or clock
 // falls on all alike.
@@ -48,11 +53,8 @@ std::vector<double> medians(const std::vector<Action>& actions) {
       }
     }
   }
-  std::vector<double> middles;
-  for (std::vector<double>& times : samples) {
-    std::ranges::sort(times);
-    middles.push_back(times[times.size() / 2]);
-  }
+  std::vector<double> middles(samples.size());
+  std::ranges::transform(samples, middles.begin(), median);
   return middles;
 }
 
@@ -62,11 +64,16 @@ void print_row(std::string_view what, std::string_view kiln, std::string_view pe
   std::fflush(stdout);
 }
 
+void print_detail(std::string_view what, std::string_view kiln) {
+  fmt::print("  {:<34}{:>11}\n", what, kiln);
+}
+
+std::string microseconds(double seconds) { return fmt::format("{:.1f} us", seconds * 1e6); }
+
 void print_times(std::string_view what, std::string_view peer, const std::vector<double>& times,
                  double target) {
-  print_row(what, fmt::format("{:.1f} us", times[0] * 1e6), peer,
-            fmt::format("{:.1f} us", times[1] * 1e6), fmt::format("{:.2f}", times[0] / times[1]),
-            fmt::format("at most {}", target));
+  print_row(what, microseconds(times[0]), peer, microseconds(times[1]),
+            fmt::format("{:.2f}", times[0] / times[1]), fmt::format("at most {}", target));
 }
 
 std::string rate(double seconds) { return fmt::format("{:.2f} GB/s", kLargeBytes / seconds / 1e9); }
@@ -110,7 +117,6 @@ void time_calls(const client::Client& kiln, BareClient& bare) {
   }
   const auto checked = [expected](const client::RunResult& result) {
     require(std::abs(result.output().at(0) - expected) < 1e-5 * expected, "the loss");
-    return result.report.kernel_us;
   };
 
   const Workspace workspace = kiln.open_workspace();
@@ -118,22 +124,31 @@ void time_calls(const client::Client& kiln, BareClient& bare) {
       loss_of(workspace.upload(input), workspace.upload(target), workspace.upload(var));
   const Call carried = loss_of(input, target, var);
   checked(kiln.run(carried));
-  const double kernel_us = checked(workspace.run(resident));
-  print_times("Call on resident tensors, 128x512", "bare stream ping",
-              medians({[&] { workspace.run(resident); }, [&] { bare.ping(); }}), 2);
+  checked(workspace.run(resident));
+  const Resident one = workspace.upload(client::Literal{1});
+  const Call least = loss_of(one, one, one);
+  require(workspace.run(least).output().at(0) == 0, "the loss of one element");
+
+  std::vector<double> kernel_us;
+  const Action on_resident = [&] { kernel_us.push_back(workspace.run(resident).report.kernel_us); };
+  const auto times = medians({on_resident, [&] { bare.ping(); }, [&] { workspace.run(least); }});
+  print_times("Call on resident tensors, 128x512", "bare stream ping", times, 2);
+  print_detail("its kernel", microseconds(median(kernel_us) / 1e6));
+  print_detail("the call on one element", microseconds(times[2]));
   print_times("Call with 786 kB inline", "bare unary call",
               medians({[&] { kiln.run(carried); }, [&] { bare.call(); }}), 1.4);
-  print_row("  the kernel's part in each", fmt::format("{:.1f} us", kernel_us), "", "", "", "");
 }
 
 // Each upload makes its tensor and frees it, as a user's would.
 void time_upload(std::string_view what, const client::Client& kiln, BareClient& bare,
                  const Tensor& large) {
   const Workspace workspace = kiln.open_workspace({.shared_memory = false});
-  require_holds(workspace.upload(large), large, "the upload");
-  print_rates(what, "bare 1 MiB chunks",
-              medians({[&] { workspace.upload(large); }, [&] { bare.upload(large.bytes()); }}),
-              0.9);
+  const Resident kept = workspace.upload(large);
+  require_holds(kept, large, "the upload");
+  const auto times = medians({[&] { workspace.upload(large); }, [&] { bare.upload(large.bytes()); },
+                              [&] { kept.write(large); }});
+  print_rates(what, "bare 1 MiB chunks", times, 0.9);
+  print_detail("into a tensor that exists", rate(times[2]));
 }
 
 void time_shared_memory(const client::Client& kiln, const Tensor& large) {
@@ -162,8 +177,8 @@ void time_shared_memory(const client::Client& kiln, const Tensor& large) {
     print_rates(kWhat, "pinned copy", medians({shared, pinned}), 0.8);
     stream->release(address);
   }
-  print_row("  an ordinary array, through staging",
-            rate(medians({[&] { workspace.upload(large); }})[0]), "", "", "", "");
+  print_detail("an ordinary array, through staging",
+               rate(medians({[&] { workspace.upload(large); }})[0]));
 }
 
 void time_all() {

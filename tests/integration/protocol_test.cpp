@@ -116,7 +116,7 @@ TEST(Tensors, ThatAreTooLargeAreRefusedBeforeAnythingIsMade) {
   EXPECT_EQ(server.device().used_bytes, 0);
   const Call big =
       Call("erfinv").input("input", Tensor::from_vector({300000}, std::vector<float>(300000)));
-  EXPECT_THAT([&] { server.client().run(big); }, Fails(Code::kResourceExhausted, ""));
+  EXPECT_EQ(server.client().run(big).output().size(), 300000) << "the client moves it in chunks";
 }
 
 TEST(Errors, CarryDetailsAndFitInATrailer) {

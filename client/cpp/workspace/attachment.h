@@ -36,6 +36,9 @@ class Attachment {
   // Cancels the requests not yet answered, and gives the server a moment to stop.
   void abandon();
 
+  // Whether an abandoned request is still unanswered.
+  bool stopping() const;
+
   enum class Condition { kReady, kStopping, kLost };
   // Takes in the answers that nobody waits for.
   Condition poll(Deadline::Clock::time_point until = {});
@@ -52,7 +55,6 @@ class Attachment {
     Handles released;
   };
 
-  bool stopping() const;
   v1::WorkspaceResponse take(std::span<std::byte> chunk = {});
 
   Stream stream_;

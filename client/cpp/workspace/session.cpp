@@ -149,10 +149,16 @@ std::unique_ptr<Attachment> Session::attach(const Deadline& deadline) {
 }
 
 std::unique_ptr<Attachment> Session::take_idle() {
+  for (const std::unique_ptr<Attachment>& attachment : idle_) {
+    if (attachment->stopping()) {
+      attachment->poll();
+      take_orphans(*attachment);
+    }
+  }
   // The one used last comes first: what it has freed is then gone before the next request starts.
   for (size_t i = idle_.size(); i-- > 0;) {
     const Condition condition = idle_[i]->poll();
-    std::ranges::copy(idle_[i]->take_orphans(), std::back_inserter(unowned_));
+    take_orphans(*idle_[i]);
     if (condition != Condition::kStopping) {
       std::unique_ptr<Attachment> attachment = std::move(idle_[i]);
       idle_.erase(idle_.begin() + static_cast<ptrdiff_t>(i));
@@ -164,8 +170,12 @@ std::unique_ptr<Attachment> Session::take_idle() {
   return nullptr;
 }
 
-void Session::release_unowned(Attachment& attachment) {
+void Session::take_orphans(Attachment& attachment) {
   std::ranges::copy(attachment.take_orphans(), std::back_inserter(unowned_));
+}
+
+void Session::release_unowned(Attachment& attachment) {
+  take_orphans(attachment);
   attachment.release(std::exchange(unowned_, {}));
 }
 

@@ -48,8 +48,9 @@ class Session {
   void lend(const Deadline& deadline, const Work& work);
   std::unique_ptr<Attachment> attach(const Deadline& deadline);
   void put_back(std::unique_ptr<Attachment> attachment);
-  // These two need the lock.
+  // These need the lock.
   std::unique_ptr<Attachment> take_idle();
+  void take_orphans(Attachment& attachment);
   void release_unowned(Attachment& attachment);
 
   std::shared_ptr<const Channel> channel_;

@@ -35,7 +35,12 @@ void prepare_staging(Session& session, Staging& staging, const Deadline& deadlin
   if (staging.memory || !session.may_share()) {
     return;
   }
-  auto memory = std::make_unique<SharedMemory>(kSlots * kSlotBytes);
+  std::unique_ptr<SharedMemory> memory;
+  try {
+    memory = std::make_unique<SharedMemory>(kSlots * kSlotBytes);
+  } catch (const Error&) {
+    return;  // Chunks need no shared memory.
+  }
   if (const uint64_t region = session.share(*memory, deadline)) {
     staging = {std::move(memory), region};
   }
