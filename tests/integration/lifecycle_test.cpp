@@ -94,7 +94,7 @@ TEST(Calls, StopAtTheirDeadlineOrWhenCancelledAndFreeTheirMemory) {
 TEST(Worker, ThatDiesInACallIsReportedAndReplaced) {
   TestServer server({"--device", "cpu"});
   const auto call = start(server, long_call());
-  kill(static_cast<pid_t>(server.device().worker_pid), SIGKILL);
+  signal_worker(server.client(), SIGKILL);
   EXPECT_THAT([&] { call.get(); },
               Fails(Code::kUnavailable, "worker process was killed by signal 9"));
   EXPECT_EQ(server.client().run(small_call()).output().at(0), 0);
@@ -105,7 +105,7 @@ TEST(Worker, ThatDiesOrHangsWhileIdleIsReplaced) {
   TestServer server({"--worker-patience", "5s"});
   uint64_t restarts = 0;
   for (const int signal : {SIGKILL, SIGSTOP}) {
-    kill(static_cast<pid_t>(server.device().worker_pid), signal);
+    signal_worker(server.client(), signal);
     ++restarts;
     EXPECT_TRUE(eventually([&] { return server.device().worker_restarts == restarts; }));
     EXPECT_EQ(server.client().run(small_call()).output().at(0), 0);

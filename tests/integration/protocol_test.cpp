@@ -183,7 +183,7 @@ TEST(Health, IsNotServingWhileNoWorkerCanStart) {
   EXPECT_EQ(health(), serving);
 
   fs::rename(prefix.path("libexec"), prefix.path("away"));
-  kill(static_cast<pid_t>(client.server_info().devices.at(0).worker_pid), SIGKILL);
+  signal_worker(client, SIGKILL);
   EXPECT_TRUE(eventually([&] { return health() == not_serving; }));
   EXPECT_FALSE(client.server_info().devices.at(0).ready);
 

@@ -1,5 +1,7 @@
 #include "tests/integration/test_server.h"
 
+#include <csignal>
+
 #include "tests/support/eventually.h"
 
 namespace kiln::client {
@@ -31,6 +33,14 @@ std::string address_of(const KilnProcess& process) {
 
 TestServer::TestServer(const Words& flags)
     : process_(folder_, serve_with(flags)), client_(Client::connect(address_of(process_))) {}
+
+void signal_worker(const Client& client, int signal) {
+  const DeviceStatus status = client.server_info().devices.at(0);
+  if (status.worker_pid == 0) {
+    throw std::runtime_error("there is no worker: " + status.problem);
+  }
+  kill(static_cast<pid_t>(status.worker_pid), signal);
+}
 
 const Client& shared_client() {
   static const TestServer server;

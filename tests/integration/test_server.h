@@ -23,6 +23,10 @@ class TestServer {
   Client client_;
 };
 
+// Signals the default device's worker. Throws if there is none: to kill(), 0 means the caller's
+// group.
+void signal_worker(const Client& client, int signal);
+
 // One server for a whole program of tests that only make calls.
 const Client& shared_client();
 

@@ -187,8 +187,8 @@ TEST(RawWorkspace, LeavesNothingWhenItsLeaseRunsOutInTheMiddleOfACall) {
     EXPECT_TRUE(eventually([&] { return server.device().used_bytes > 12 << 20; }));
   }
   EXPECT_TRUE(eventually([&] {
-    return server.device().used_bytes < 100000 && !holds_a_region(worker) &&
-           !holds_a_region(server.process().pid());
+    return server.client().server_info().workspaces == 0 && server.device().used_bytes < 100000 &&
+           !holds_a_region(worker) && !holds_a_region(server.process().pid());
   }));
 }
 
@@ -199,7 +199,7 @@ TEST(RawWorkspace, LosesItsTensorsButNotItsSharedMemoryWithTheWorker) {
   const std::string shared =
       R"({"dtype": "FLOAT32", "shape": [2], "shared_memory": {"region": $}})";
   const uint64_t x = stream.create(shared, {region});
-  kill(static_cast<pid_t>(server.device().worker_pid), SIGKILL);
+  signal_worker(server.client(), SIGKILL);
   EXPECT_TRUE(eventually([&] { return server.device().worker_restarts == 1; }));
   EXPECT_TRUE(
       failed(stream.ask(kErfinvInto, {x, x}), grpc::FAILED_PRECONDITION, "lost with the worker"));
