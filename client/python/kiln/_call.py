@@ -186,7 +186,7 @@ class Call:
             share = transfer.chunk_bytes // len(self._signature.output_names)
             call.max_data_bytes = min(transfer.inline_bytes, share)
         for name, target in targets.items():
-            # One that is also an input is filled afterwards, from a tensor on the device.
+            # One that is also an input is filled afterwards, so that the call is safe to repeat.
             if not any(_overlap(target, source) for source in self._inputs.values()):
                 self._add_destination(transfer, call, name, target)
         response, handles = self._send(transfer, request, call, targets)

@@ -98,6 +98,7 @@ class Tensor:
         if self._handle.released:
             return
         self._handle.release()
+        self._handle.workspace.garbage_is_due = True
         if self._session.keeper.usable and not self._handle.workspace.fate:
             # Garbage goes ahead of any request, so the answer to this one means that it is freed.
             nothing = pb.WorkspaceRequest(free=pb.FreeHandles())

@@ -70,6 +70,11 @@ class Channel:
             ("grpc.max_metadata_size", 1 << 20),
             ("grpc.enable_http_proxy", int(not local)),
             ("grpc.service_config_disable_resolution", 1),
+            # A link that dies silently must be noticed well within the lease.
+            ("grpc.keepalive_time_ms", 10_000),
+            ("grpc.keepalive_timeout_ms", 20_000),
+            ("grpc.http2.ping_timeout_ms", 20_000),
+            ("grpc.http2.max_pings_without_data", 0),
             # A new channel must not inherit another's memory of the server being down.
             ("grpc.use_local_subchannel_pool", 1),
             # Despite its name, this is the time allowed for one attempt to connect.

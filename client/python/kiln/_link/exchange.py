@@ -47,6 +47,7 @@ class Exchange:
         self._timeout = timeout
         self._deadline = math.inf if timeout is None else started + timeout
         self._drops = 0
+        self._asked: Reply | None = None
         self.stream = workspace.borrow(workspace.channel.connect_timeout, self._deadline)
 
     def __enter__(self) -> "Exchange":
@@ -56,17 +57,18 @@ class Exchange:
 
     def __exit__(self, failure: object, *_: object) -> None:
         try:
+            if failure and self._asked:
+                self._asked.disown()
             if failure and self.stream.unanswered:
                 self.stream.cancel_unanswered().wait(_SECONDS_TO_STOP)
         finally:
-            if self.temporaries:
-                self.free_temporaries()
+            self.free_temporaries()
             self.workspace.give_back(self.stream)
 
     def free_temporaries(self) -> None:
         while self.temporaries:
             self.temporaries.pop().release()
-        if self.workspace.garbage:
+        if self.workspace.garbage_is_due:
             self.workspace.send_garbage(self.stream)
 
     def staging(self) -> Staging | None:
@@ -83,9 +85,11 @@ class Exchange:
 
     def ask_with(self, send: Callable[[], Reply]) -> Answer:
         """For a request that depends on the stream, and so must be made anew after a drop."""
-        while (answer := self._await(send())) is None:
+        while True:
+            self._asked = send()
+            if answer := self._await(self._asked):
+                return answer
             self._resume()
-        return answer
 
     def pipeline(
         self, items: Iterable[_Item], send: Callable[[_Item], Reply], window: int

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Reply:
     """The answer to one request, once it comes. `response` stays None if the stream ends first."""
 
-    __slots__ = ("arrived", "freeing", "handles", "in_use", "request_id", "response")
+    __slots__ = ("arrived", "freeing", "handles", "in_use", "request_id", "response", "wanted")
 
     def __init__(self, request_id: int, in_use: object, freeing: Sequence[int] | None) -> None:
         self.request_id = request_id
@@ -34,8 +34,15 @@ class Reply:
         self.freeing = freeing
         self.response: pb.WorkspaceResponse | None = None
         self.handles: dict[int, Handle] = {}
+        self.wanted = True
         self.arrived = threading.Lock()
         self.arrived.acquire()
+
+    def disown(self) -> None:
+        """Frees what it made or will make, however long a traceback keeps it alive."""
+        self.wanted = False
+        for handle in self.handles.values():
+            handle.release()
 
     def wait(self, seconds: float | None) -> bool:
         """May succeed only once."""
@@ -133,6 +140,8 @@ class Stream:
                     self.draining = False
                 if reply.request_id == response.request_id:
                     reply.response, reply.handles, reply.in_use = response, handles, None
+                    if not reply.wanted:
+                        reply.disown()
                     reply.arrived.release()
 
     def _abandon(self, reply: Reply) -> None:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import math
 import threading
 import time
 
@@ -14,14 +15,18 @@ from kiln.v1 import kiln_pb2 as pb
 _SECONDS_BETWEEN_ATTEMPTS = 0.1
 _SECONDS_TO_KEEP_A_SPARE_STREAM = 30
 _SECONDS_FOR_A_CHORE = 2
+# A request to free costs as much as a small call, so small tensors are freed in batches.
+_SMALL_ELEMENTS = 1 << 18
+_GARBAGE_BATCH = 32
 
 
 class Handle:
     """Owns a resident tensor or a shared region."""
 
-    __slots__ = ("id", "released", "workspace")
+    __slots__ = ("_small", "id", "released", "workspace")
 
-    def __init__(self, workspace: "Workspace", number: int) -> None:
+    def __init__(self, workspace: "Workspace", number: int, small: bool = False) -> None:
+        self._small = small
         self.workspace = workspace
         self.id = number
         self.released = False
@@ -31,6 +36,8 @@ class Handle:
         if not self.released:
             self.released = True
             self.workspace.garbage.append(self.id)
+            if not self._small or len(self.workspace.garbage) >= _GARBAGE_BATCH:
+                self.workspace.garbage_is_due = True
 
     __del__ = release
 
@@ -39,6 +46,7 @@ class Workspace:
     def __init__(self, channel: Channel, wanted: pb.OpenWorkspace, shared_memory: bool) -> None:
         self.channel = channel
         self.garbage: collections.deque[int] = collections.deque()
+        self.garbage_is_due = False
         # What became of it, once it is no more.
         self.fate = ""
         self._lock = threading.Lock()
@@ -131,7 +139,11 @@ class Workspace:
     def claim(self, response: pb.WorkspaceResponse) -> dict[int, Handle]:
         """Makes owners for the tensors that a request made."""
         made = [response.tensor] if response.HasField("tensor") else response.run.outputs.values()
-        handles = {one.handle: Handle(self, one.handle) for one in made if one.HasField("handle")}
+        handles = {
+            tensor.handle: Handle(self, tensor.handle, math.prod(tensor.shape) <= _SMALL_ELEMENTS)
+            for tensor in made
+            if tensor.HasField("handle")
+        }
         self._owned.update(handles)
         return handles
 
@@ -151,6 +163,7 @@ class Workspace:
         return region.id
 
     def send_garbage(self, stream: Stream) -> Reply:
+        self.garbage_is_due = False
         request = pb.WorkspaceRequest(free=pb.FreeHandles())
         with contextlib.suppress(IndexError):
             while True:

@@ -1,0 +1,72 @@
+"""A TCP relay in front of a test's server, which counts bytes and drops connections."""
+
+import contextlib
+import socket
+import threading
+
+
+class Relay:
+    def __init__(self, address):
+        host, port = address.split(":")
+        self._server = (host, int(port))
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self.bytes = {"up": 0, "down": 0}
+        self.drops = 0
+        self.refusing = False
+        # While one is clear, bytes in that direction wait.
+        self.flowing = {"up": threading.Event(), "down": threading.Event()}
+        self._triggers = {"up": [], "down": []}
+        self._sockets = []
+        self.resume()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def after(self, direction, count, action):
+        """Calls `action` once `count` more bytes have come."""
+        self._triggers[direction].append((self.bytes[direction] + count, action))
+
+    def drop(self):
+        self.drops += 1
+        while self._sockets:
+            with self._sockets.pop() as end, contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def resume(self):
+        self.refusing = False
+        for event in self.flowing.values():
+            event.set()
+
+    def cut(self):
+        self.refusing = True
+        self.drop()
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        self.drop()
+        self.resume()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client = self._listener.accept()[0]
+                if self.refusing:
+                    client.close()
+                    continue
+                server = socket.create_connection(self._server)
+                self._sockets += [client, server]
+                for ends in ((client, server, "up"), (server, client, "down")):
+                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source, target, direction):
+        triggers = self._triggers[direction]
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 18):
+                self.bytes[direction] += len(data)
+                if triggers and self.bytes[direction] >= triggers[0][0]:
+                    triggers.pop(0)[1]()
+                self.flowing[direction].wait()
+                target.sendall(data)
+        with contextlib.suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)
