@@ -27,8 +27,10 @@ class Relay:
 
     def drop(self):
         self.drops += 1
-        while self._sockets:
-            with self._sockets.pop() as end, contextlib.suppress(OSError):
+        # The client may be back before this is done, and its new connection must stay.
+        ends, self._sockets = self._sockets, []
+        for end in ends:
+            with end, contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
     def resume(self):

@@ -76,10 +76,14 @@ def resident_bytes(pid):
 
 def python(script, *arguments, environment=None, **options):
     """Starts a client program."""
-    package = str(Path(kiln.__file__).parents[1])
+    folders = [str(Path(kiln.__file__).parents[1]), os.environ.get("PYTHONPATH")]
     return subprocess.Popen(
         [sys.executable, "-u", "-c", textwrap.dedent(script), *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": package, **(environment or {})},
+        env={
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(filter(None, folders)),
+            **(environment or {}),
+        },
         stdout=subprocess.PIPE,
         text=True,
         **options,

@@ -135,7 +135,7 @@ def test_dlpack_arrays_come_back_as_their_own_kind(k, kind, dtype, where):
         (np.ma.masked_array([1.0], [True]), "mask"),
         (torch.zeros(2, device="meta"), "meta"),
         (torch.zeros(2).to_sparse(), "sparse"),
-        ([[1], [2, 3]], "rows differ"),
+        ([[1], [2, 3]], "rows of equal length"),
         ("x.npy", "expected an array"),
         (2**70, "fit in 64 bits"),
     ],

@@ -269,7 +269,8 @@ class Connection:
         # Pinning it takes a while, which is better spent here than in the first call.
         workspace.region_of(block)
         self._session.blocks[block.address] = block
-        return np.ndarray(layout.shape, numpy_dtype(layout.dtype), block)
+        array: NDArray[Any] = np.ndarray(layout.shape, numpy_dtype(layout.dtype), block)
+        return array
 
     def info(self) -> ServerInfo:
         """The server's version, devices, compiler and limits."""

@@ -31,10 +31,11 @@ def _adopt(value: Any, as_destination: bool) -> Array:
     try:
         converted = np.asarray(value)
     except ValueError:
-        raise InvalidArgumentError("its rows differ in length") from None
-    if converted.dtype.kind in "OSU":
+        converted = None
+    if converted is None or converted.dtype.kind in "OSU":
         raise InvalidArgumentError(
-            f"it is {value!r:.60}; expected an array, or numbers that fit in 64 bits"
+            f"it is {value!r:.60}; expected an array, or numbers that fit in 64 bits, in rows of "
+            "equal length"
         )
     return NumPy().adopt(converted)
 

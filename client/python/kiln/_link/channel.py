@@ -132,5 +132,6 @@ class Channel:
         return error_class(code, "")(text, code=code)
 
     def close(self) -> None:
-        if channel := self._channel:
+        channel, self._channel = self._channel, None
+        if channel:
             channel.close()
