@@ -155,7 +155,7 @@ void time_shared_memory(const client::Client& kiln, const Tensor& large) {
   const Workspace workspace = kiln.open_workspace();
   const SharedArray array = workspace.shared_array(large.dtype(), large.shape());
   require(array.is_shared(), "the sharing of memory");
-  std::ranges::copy(large.bytes(), array.bytes().begin());
+  std::memcpy(array.bytes().data(), large.bytes().data(), kLargeBytes);
   require_holds(workspace.upload(array), large, "the shared array");
   require_holds(workspace.upload(large), large, "the staged upload");
   const Action shared = [&] { workspace.upload(array); };

@@ -27,6 +27,10 @@ if(TARGET kiln-server)
     SOURCES relay.cpp transfer_cli_test.cpp ../integration/workspace_client_test.cpp
     LIBRARIES kiln_cli kiln_test_server util)
 
+  # Never built by default: it gives the linters a command for the example.
+  add_executable(kiln_example EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/cpp/chain.cpp)
+  target_link_libraries(kiln_example PRIVATE Kiln::client)
+
   add_test(NAME package_test COMMAND ${CMAKE_COMMAND}
     -D BUILD_DIR=${PROJECT_BINARY_DIR} -D EXAMPLE_DIR=${PROJECT_SOURCE_DIR}/examples/cpp
     -D COMPILER=${CMAKE_CXX_COMPILER} -D GENERATOR=${CMAKE_GENERATOR}

@@ -87,7 +87,8 @@ void Relay::carry(const std::stop_token& stop, int from, int to, std::chrono::mi
     if (count <= 0) {
       break;
     }
-    if ((bytes_ += count) > cut_at_) {
+    bytes_ += count;
+    if (bytes_ > cut_at_) {
       cut_at_ = UINT64_MAX;
       break;
     }

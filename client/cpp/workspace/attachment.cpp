@@ -1,6 +1,8 @@
 #include "client/cpp/workspace/attachment.h"
 
 #include <algorithm>
+#include <cstring>
+#include <ranges>
 
 #include "client/cpp/decode.h"
 #include "client/cpp/encode.h"
@@ -68,7 +70,7 @@ v1::WorkspaceResponse Attachment::receive(const Deadline& deadline, std::span<st
       if (response.chunk().size() != chunk.size()) {
         throw unexpected_answer();
       }
-      std::ranges::copy(std::as_bytes(std::span(response.chunk())), chunk.begin());
+      std::memcpy(chunk.data(), response.chunk().data(), chunk.size());
     }
     return response;
   }
@@ -88,10 +90,10 @@ void Attachment::release(Handles handles) {
 
 void Attachment::abandon() {
   // Newest first, or the server would start on each just before hearing that it is cancelled.
-  for (auto request = pending_.rbegin(); request != pending_.rend(); ++request) {
-    if (request->released.empty() && !std::exchange(request->abandoned, true)) {
+  for (Pending& request : std::views::reverse(pending_)) {
+    if (request.released.empty() && !std::exchange(request.abandoned, true)) {
       v1::WorkspaceRequest cancel;
-      cancel.mutable_cancel()->set_request_id(request->id);
+      cancel.mutable_cancel()->set_request_id(request.id);
       stream_.send(whole(cancel));
     }
   }
