@@ -12,6 +12,7 @@ namespace {
 
 // After this a cancelled call returns anyway. Its stream stays open, to hold the workspace.
 constexpr std::chrono::seconds kTimeToStop{1};
+constexpr std::chrono::milliseconds kTimeToFlush{20};
 
 void collect_handles(const v1::WorkspaceResponse& response, Handles& handles) {
   if (response.tensor().has_handle()) {
@@ -85,6 +86,10 @@ void Attachment::release(Handles handles) {
   if (!handles.empty()) {
     send(encode_free(handles));
     pending_.back().released = std::move(handles);
+    // Left behind another write, it would not go out until the stream is next used.
+    if (!stopping()) {
+      stream_.flush(Deadline::Clock::now() + kTimeToFlush);
+    }
   }
 }
 

@@ -36,8 +36,7 @@ class Attachment {
   // Cancels the requests not yet answered, and gives the server a moment to stop.
   void abandon();
 
-  // Whether an abandoned request is still unanswered.
-  bool stopping() const;
+  bool expects_answers() const { return !pending_.empty(); }
 
   enum class Condition { kReady, kStopping, kLost };
   // Takes in the answers that nobody waits for.
@@ -55,6 +54,7 @@ class Attachment {
     Handles released;
   };
 
+  bool stopping() const;
   v1::WorkspaceResponse take(std::span<std::byte> chunk = {});
 
   Stream stream_;

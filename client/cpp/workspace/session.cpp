@@ -149,8 +149,9 @@ std::unique_ptr<Attachment> Session::attach(const Deadline& deadline) {
 }
 
 std::unique_ptr<Attachment> Session::take_idle() {
+  // A stream moves only when it is polled.
   for (const std::unique_ptr<Attachment>& attachment : idle_) {
-    if (attachment->stopping()) {
+    if (attachment->expects_answers()) {
       attachment->poll();
       take_orphans(*attachment);
     }

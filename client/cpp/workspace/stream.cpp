@@ -132,6 +132,11 @@ void Stream::send(const WireRequest& request) {
   state_->write_next();
 }
 
+void Stream::flush(Deadline::Clock::time_point until) {
+  while (state_->writable && !state_->outbox.empty() && state_->step(grpc_time(until))) {
+  }
+}
+
 bool Stream::await(Deadline::Clock::time_point until, const std::stop_token& stop) {
   State& state = *state_;
   std::optional<grpc::Alarm> alarm;

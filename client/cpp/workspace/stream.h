@@ -30,6 +30,8 @@ class Stream {
 
   // Does not wait.
   void send(const WireRequest& request);
+  // Waits, until that time at most, for gRPC to have taken all that was sent.
+  void flush(Deadline::Clock::time_point until);
 
   // Whether there is a response to take. False once `until` has passed or a stop is requested.
   // Throws if the stream has ended.
