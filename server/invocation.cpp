@@ -82,7 +82,7 @@ void Invocation::prepare(bool resident_inputs) {
   for (const Fetched& fetched :
        engine_.jit.fetch(plan_, report_.device.arch(), context_.cancellation)) {
     images_.push_back(fetched.image);
-    report_.compile_ms += fetched.compile_ms;
+    report_.compile_ms = std::max(report_.compile_ms, fetched.compile_ms);  // They run at once.
     report_.cache = std::ranges::max(report_.cache, fetched.source, {}, slowness);
     if (fetched.disk_trouble) {
       context_.log.warn("{}", *fetched.disk_trouble);

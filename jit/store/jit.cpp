@@ -23,10 +23,18 @@ Fetched Jit::fetch(const Specialisation& specialisation, const std::string& arch
 
 std::vector<Fetched> Jit::fetch(const Plan& plan, const std::string& arch,
                                 const Cancellation& cancellation) {
-  std::vector<Fetched> fetched;
-  fetched.reserve(plan.specialisations.size());
-  for (const Specialisation& specialisation : plan.specialisations) {
-    fetched.push_back(fetch(specialisation, arch, cancellation));
+  std::vector<Fetched> fetched(plan.specialisations.size());
+  std::vector<std::future<void>> misses;
+  for (size_t i = 0; i < fetched.size(); ++i) {
+    fetched[i].image = store_.recall(image_key(plan.specialisations[i], arch, identity()));
+    if (!fetched[i].image) {
+      misses.push_back(std::async(std::launch::async, [&, i] {
+        fetched[i] = fetch(plan.specialisations[i], arch, cancellation);
+      }));
+    }
+  }
+  for (std::future<void>& miss : misses) {
+    miss.get();
   }
   return fetched;
 }

@@ -17,7 +17,7 @@ class Jit {
   Fetched fetch(const Specialisation& specialisation, const std::string& arch,
                 const Cancellation& cancellation);
 
-  // One for each of the plan's specialisations, in order.
+  // One for each of the plan's specialisations, in order. Those not in memory are fetched at once.
   std::vector<Fetched> fetch(const Plan& plan, const std::string& arch,
                              const Cancellation& cancellation);
 

@@ -45,6 +45,9 @@ class Store {
   // shared with this process's waiters, unless it was only cancelled: then another takes over.
   Fetched fetch(const Digest& key, const Compile& compile, const Cancellation& cancellation);
 
+  // From memory alone. Null if it is not there.
+  ImagePtr recall(const Digest& key);
+
   Removed prune(std::optional<uint64_t> max_bytes,
                 std::optional<std::chrono::duration<double>> max_age);
   Removed clear();
@@ -63,7 +66,6 @@ class Store {
     std::optional<Error> failure;
   };
 
-  ImagePtr recall(const Digest& key);
   Fetched load_or_compile(const Digest& key, const Compile& compile,
                           const Cancellation& cancellation);
   void land(const Digest& key, Flight outcome);
