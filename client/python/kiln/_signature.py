@@ -92,15 +92,20 @@ class Signature:
         names = [*self.input_names, *(attribute.name for attribute in description.attributes)]
         self._wire_names = {_identifier(name): name for name in names}
         self._positional = [p.name for p in self._parameters if p.kind is not p.KEYWORD_ONLY]
-        self._required = [p.name for p in self._parameters if p.default is p.empty]
+        self._required = [
+            *(_identifier(tensor.name) for tensor in description.inputs if not tensor.optional),
+            *(_identifier(one.name) for one in description.attributes if one.required),
+        ]
         self._tuples: dict[tuple[str, ...], Any] = {}
 
     def _make_parameters(self) -> list[inspect.Parameter]:
         empty = inspect.Parameter.empty
-        entries: list[tuple[str, Any, Any]] = [
-            (tensor.name, None if tensor.optional else empty, empty)
-            for tensor in self._description.inputs
-        ]
+        entries: list[tuple[str, Any, Any]] = []
+        after_optional = False
+        for tensor in self._description.inputs:
+            # Inputs stay positional, so a required one may need a default. bind() still demands it.
+            after_optional |= tensor.optional
+            entries.append((tensor.name, None if after_optional else empty, empty))
         for attribute in self._description.attributes:
             choices = tuple(attribute.choices)
             annotation = (
