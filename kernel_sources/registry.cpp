@@ -4,8 +4,10 @@
 
 #include "jit/core/error.h"
 
-// One line for each folder of ops. The folder defines add_<name>.
+// One line for each planner, which defines add_<name>.
 #define KILN_OP_FAMILIES(X) \
+  X(circle_loss)            \
+  X(circle_loss_backward)   \
   X(erfinv)                 \
   X(gaussian_nll_loss)
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "common/broadcast.cuh"
-#include "common/grid_sum.cuh"
+#include "common/grid_reduce.cuh"
 #include "common/status.cuh"
 
 using Real = REAL;

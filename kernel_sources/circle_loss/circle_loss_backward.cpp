@@ -1,0 +1,134 @@
+// Plans circle_loss_backward: normalise.cu; then pack.cu and from_features_backward.cu, or
+// from_similarities_backward.cu.
+
+#include <algorithm>
+#include <bit>
+
+#include "jit/core/error.h"
+#include "kernel_sources/circle_loss/problem.h"
+#include "kernel_sources/common/operands.h"
+#include "kernel_sources/op.h"
+
+namespace kiln {
+namespace circle {
+namespace {
+
+constexpr uint32_t kMostGridRows = 65535;
+
+struct Normalisers {
+  BufferRef of_losses;
+  BufferRef factor;
+};
+
+std::string checked_type(const Call& call, const std::string& name, const Shape& shape) {
+  const TensorSpec& spec = call.inputs.at(name);
+  if (!is_float(spec.dtype) || spec.shape != shape) {
+    throw bad_argument(name, "{} is {}; expected a float tensor of shape {}", name, spec.text(),
+                       shape_text(shape));
+  }
+  return std::string(device_type(spec.dtype));
+}
+
+class CircleLossBackward final : public Op {
+ public:
+  CircleLossBackward()
+      : Op("circle_loss/normalise.cu",
+           {.name = "circle_loss_backward",
+            .summary = "The gradient of circle_loss.",
+            .details =
+                "The weights max(0, 1 + m - s) and max(0, s + m) are held constant, as the loss "
+                "defines, so this is not what finite differences give.",
+            .inputs = {{"features", "As in the forward call.", true},
+                       {"labels", "As in the forward call."},
+                       {"grad_output", "0-d."},
+                       {"logsumexp_positive", "From the forward call."},
+                       {"logsumexp_negative", "From the forward call."},
+                       {"similarities", "As in the forward call.", true}},
+            .attributes = attributes(),
+            .outputs = {{"grad_features", "If features were given."},
+                        {"grad_similarities", "If similarities were."}},
+            .tunables = {{"WARPS", {4, 2, 8}},
+                         {"COLUMNS", {64, 32, 128}},
+                         {"SLICE", {128, 64, 256}},
+                         {"STAGES", {3, 2, 4}}}}) {}
+
+  Plan plan(const Call& call, const DeviceFacts& device) const override {
+    Plan plan;
+    const Problem problem(plan, call, device);
+    const Normalisers normalisers = normalise(plan, problem, call);
+    const TensorSpec spec = plan.buffers[problem.input.buffer].spec;
+    const BufferRef gradient = plan.add_buffer(
+        problem.from_features ? "grad_features" : "grad_similarities", BufferRole::kOutput, spec);
+    if (spec.count() == 0) {
+      return plan;
+    }
+    if (problem.from_features) {
+      grad_features(plan, problem, call.config, device, normalisers, gradient);
+    } else {
+      const RowWalk walk(problem, call, device);
+      plan.add_launch(
+          {from_similarities_, walk.constants, {"grad_similarities"}}, walk.geometry,
+          {problem.input, problem.labels, by_value(problem.rows), by_value(walk.segment_columns),
+           normalisers.of_losses, normalisers.factor, gradient});
+    }
+    return plan;
+  }
+
+ private:
+  Normalisers normalise(Plan& plan, const Problem& problem, const Call& call) const {
+    Constants constants = problem.formula;
+    constants.insert(
+        {{"BLOCK", std::to_string(kPadding)},
+         {"GRAD", checked_type(call, "grad_output", {})},
+         {"POSITIVE", checked_type(call, "logsumexp_positive", problem.loss_shape())},
+         {"NEGATIVE", checked_type(call, "logsumexp_negative", problem.loss_shape())}});
+    const uint32_t losses = problem.per_anchor ? problem.rows : 1;
+    const auto blocks = static_cast<uint32_t>(std::max<uint64_t>(1, ceil_div(losses, kPadding)));
+    const Normalisers normalisers{
+        plan.add_buffer("normalisers", BufferRole::kScratch,
+                        {problem.real(), {blocks, kPadding, 4}}),
+        plan.add_buffer("factor", BufferRole::kScratch, {problem.real(), {}})};
+    plan.add_launch(
+        {source(), std::move(constants), {"normalise"}}, {.grid = {blocks}, .block = {kPadding}},
+        {add_input(plan, call, "grad_output"), add_input(plan, call, "logsumexp_positive"),
+         add_input(plan, call, "logsumexp_negative"), by_value(losses),
+         plan.add_buffer("partials", BufferRole::kScratch, {DType::kFloat64, {blocks}}),
+         CounterRef{}, normalisers.of_losses, normalisers.factor});
+    return normalisers;
+  }
+
+  void grad_features(Plan& plan, const Problem& problem, const Config& config,
+                     const DeviceFacts& device, const Normalisers& normalisers,
+                     BufferRef gradient) const {
+    const auto setting = [&](const char* name) { return static_cast<uint32_t>(config.at(name)); };
+    const Tiling tiling{
+        .warps = setting("WARPS"), .columns = setting("COLUMNS"), .stages = setting("STAGES")};
+    const Packed packed = plan_packing(plan, problem, pack_);
+    // SLICE counts a row's 32-bit sums, which is what takes registers.
+    const uint32_t slice_values = setting("SLICE") * 4 / size_of(problem.real());
+    const uint32_t slice_lines =
+        std::min(std::bit_ceil(packed.lines), slice_values / line_values(problem.dtype));
+    Constants constants = tiling.constants(problem);
+    constants["SLICE"] = std::to_string(slice_lines);
+    plan.add_launch(
+        {from_features_, std::move(constants), {"grad_features"}},
+        tiling.geometry(problem,
+                        std::min<uint64_t>(ceil_div(packed.lines, slice_lines), kMostGridRows),
+                        device),
+        {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
+         by_value(problem.width), normalisers.of_losses, normalisers.factor, gradient});
+  }
+
+  SourcePtr pack_ = embedded_source("circle_loss/pack.cu");
+  SourcePtr from_features_ = embedded_source("circle_loss/from_features_backward.cu");
+  SourcePtr from_similarities_ = embedded_source("circle_loss/from_similarities_backward.cu");
+};
+
+}  // namespace
+}  // namespace circle
+
+void add_circle_loss_backward(OpList& ops) {
+  ops.push_back(std::make_unique<circle::CircleLossBackward>());
+}
+
+}  // namespace kiln

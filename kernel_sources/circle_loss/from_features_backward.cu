@@ -1,0 +1,184 @@
+// dX = (G + G^T) X. Each tile of S is computed again, turned into a tile of G + G^T in registers,
+// and multiplied by its columns' features there. A block owns a band of rows and SLICE lines of
+// their gradient, so nothing is added across blocks and every run gives the same bits. Bound by the
+// tensor cores.
+//
+// Constants: SLICE.
+
+#include "circle_loss/tiles.cuh"
+
+constexpr int kLineStrips = kLineValues / 8;
+
+// A lane's part of one line of the gradient.
+using GradientLine = Real[kBands][kLineStrips][4];
+
+// A tile of G + G^T as the left operand of a product.
+template <class T>
+class Slopes;
+
+// Its values can be anything from 1 to 1 / B^2 and below, so each row is rescaled to fit a half.
+template <>
+class Slopes<float> {
+ public:
+  __device__ explicit Slopes(float (&tile)[kBands][kStrips][4]) {
+#pragma unroll
+    for (int r = 0; r < 2 * kBands; ++r) {
+      float peak = 0;
+#pragma unroll
+      for (int c = 0; c < 2 * kStrips; ++c) {
+        peak = fmaxf(peak, fabsf(tile[r / 2][c / 2][r % 2 * 2 + c % 2]));
+      }
+      peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 1));
+      const Rescaling rescaling(fmaxf(peak, __shfl_xor_sync(~0u, peak, 2)));
+      down_[r] = rescaling.down;
+#pragma unroll
+      for (int strip = 0; strip < kStrips; ++strip) {
+        const float first = tile[r / 2][strip][r % 2 * 2] * rescaling.up;
+        const float second = tile[r / 2][strip][r % 2 * 2 + 1] * rescaling.up;
+        auto& group = parts_[r / 2][strip / 4];
+        const int k = strip % 4 / 2;
+        const int at = strip % 2 * 2 + r % 2;
+        if constexpr (kSplit) {
+          split_pair(first, second, group[k][at], group[2 + k][at]);
+        } else {
+          group[k][at] = pack_pair<Half>(first, second);
+        }
+      }
+    }
+  }
+
+  __device__ void add_product(float (&gradient)[kBands][kLineStrips][4], Lines features) const {
+    const uint32_t lane = threadIdx.x % 32;
+#pragma unroll
+    for (int strip = 0; strip < kLineStrips; ++strip) {
+      float sums[kBands][4] = {};
+#pragma unroll
+      for (int group = 0; group < COLUMNS / 32; ++group) {
+        uint32_t b[2][4];
+        load_matrices_transposed(b[0], features.piece(lane, strip) + 32 * group * kLineBytes);
+        if constexpr (kSplit) {
+          load_matrices_transposed(b[1], features.piece(lane, 4 + strip) + 32 * group * kLineBytes);
+        }
+#pragma unroll
+        for (int band = 0; band < kBands; ++band) {
+          if constexpr (kSplit) {
+            add_split_product(sums[band], parts_[band][group], b);
+          } else {
+            multiply_add<Half>(sums[band], parts_[band][group][0], b[0][0], b[0][1]);
+            multiply_add<Half>(sums[band], parts_[band][group][1], b[0][2], b[0][3]);
+          }
+        }
+      }
+#pragma unroll
+      for (int i = 0; i < 4 * kBands; ++i) {
+        gradient[i / 4][strip][i % 4] += sums[i / 4][i % 4] * down_[i / 2];
+      }
+    }
+  }
+
+ private:
+  uint32_t parts_[kBands][COLUMNS / 32][4][4];  // as add_split_product takes them
+  float down_[2 * kBands];
+};
+
+template <>
+class Slopes<double> {
+ public:
+  __device__ explicit Slopes(const double (&tile)[kBands][kStrips][4]) : tile_(tile) {}
+
+  // A lane's own columns serve as its k, which is as good an order as any.
+  __device__ void add_product(double (&gradient)[kBands][kLineStrips][4], Lines features) const {
+#pragma unroll
+    for (int c = 0; c < 2 * kStrips; ++c) {
+#pragma unroll
+      for (int strip = 0; strip < kLineStrips; ++strip) {
+        const double b = features.double_at(column_of(0, c), 8 * strip + threadIdx.x % 32 / 4);
+#pragma unroll
+        for (int band = 0; band < kBands; ++band) {
+          multiply_add(gradient[band][strip], tile_[band][c / 2][c % 2],
+                       tile_[band][c / 2][2 + c % 2], b);
+        }
+      }
+    }
+  }
+
+ private:
+  const double (&tile_)[kBands][kStrips][4];
+};
+
+__global__ void __launch_bounds__(kThreads)
+    grad_features(const char* __restrict__ packed, const RowFacts* __restrict__ facts,
+                  uint32_t rows, uint32_t lines, uint32_t width,
+                  const Normaliser* __restrict__ normalisers, const Real* __restrict__ factor,
+                  INPUT* __restrict__ output) {
+  constexpr bool kPerAnchor = kPairs == Pairs::kPerAnchor;
+  const uint32_t slices = (lines + SLICE - 1) / SLICE;
+  const uint32_t tiles = (rows + COLUMNS - 1) / COLUMNS;
+  RowFacts own[2 * kBands];
+  Normaliser normaliser[2 * kBands];
+#pragma unroll
+  for (int r = 0; r < 2 * kBands; ++r) {
+    own[r] = facts[row_of(r)];
+    normaliser[r] = normalisers[kPerAnchor ? row_of(r) : 0];
+  }
+
+  for (uint32_t slice = blockIdx.y; slice < slices; slice += gridDim.y) {
+    Ring<SLICE> ring(packed, lines, 0, tiles, slice * SLICE);
+    GradientLine gradient[SLICE] = {};
+    for (uint32_t index = 0; index < tiles; ++index) {
+      Tile tile = {};
+#pragma unroll 1
+      for (uint32_t line = 0; line < lines; ++line) {
+        add_line(tile, ring.next());
+      }
+
+#pragma unroll
+      for (int c = 0; c < 2 * kStrips; ++c) {
+        const RowFacts other = facts[column_of(index, c)];
+#pragma unroll
+        for (int r = 0; r < 2 * kBands; ++r) {
+          const bool positive = own[r].label == other.label;
+          const Pair pair(similarity(element(tile, r, c), own[r], other), positive);
+          Real share = normaliser[r].share(pair.level, positive);
+          if constexpr (kPerAnchor) {
+            share += normalisers[column_of(index, c)].share(pair.level, positive);
+          }
+          const Real slope = (positive ? -pair.weight : pair.weight) * share;
+          element(tile, r, c) = kSplit ? slope * other.scale : slope;
+        }
+      }
+      if (is_irregular(index, rows, false)) {
+#pragma unroll
+        for (int i = 0; i < 4 * kBands * kStrips; ++i) {
+          const int r = i / (2 * kStrips);
+          const uint32_t column = column_of(index, i % (2 * kStrips));
+          if (column >= rows || (kPairs != Pairs::kAll && column == row_of(r))) {
+            element(tile, r, i % (2 * kStrips)) = 0;
+          }
+        }
+      }
+
+      const Slopes<Real> slopes(tile);
+#pragma unroll
+      for (int line = 0; line < SLICE; ++line) {
+        slopes.add_product(gradient[line], ring.next().columns);
+      }
+    }
+
+    // With all pairs G is symmetric, and the tile held it once.
+    const Real scale = *factor * (kPairs == Pairs::kAll ? 2 : 1);
+#pragma unroll
+    for (int r = 0; r < 2 * kBands; ++r) {
+      INPUT* row = output + uint64_t{row_of(r)} * width;
+#pragma unroll
+      for (int c = 0; c < 2 * SLICE * kLineStrips; ++c) {
+        const uint32_t feature = slice * SLICE * kLineValues + column_of(0, c);
+        if (row_of(r) < rows && feature < width) {
+          row[feature] = convert<INPUT>(
+              scale * gradient[c / 2 / kLineStrips][r / 2][c / 2 % kLineStrips][r % 2 * 2 + c % 2]);
+        }
+      }
+    }
+    __syncthreads();  // The next slice starts its ring afresh.
+  }
+}

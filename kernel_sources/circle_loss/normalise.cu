@@ -1,0 +1,38 @@
+// Prepares the backward pass, one thread a loss: there is one loss, or one for each anchor. Bound
+// by latency.
+//
+// Constants: BLOCK, and the types GRAD, POSITIVE and NEGATIVE.
+
+#include "circle_loss/pairs.cuh"
+#include "common/grid_reduce.cuh"
+
+__device__ void split_logit(double logit, Real& level, Real& remainder) {
+  level = Real(logit / GAMMA);
+  remainder = isinf(level) ? 0 : Real(fma(GAMMA, double(level), -logit) * kLog2E);
+}
+
+// `factor` becomes grad_output times gamma over the number of losses that count.
+__global__ void __launch_bounds__(BLOCK)
+    normalise(const GRAD* grad_output, const POSITIVE* logsumexp_positive,
+              const NEGATIVE* logsumexp_negative, uint32_t losses, double* partials,
+              uint32_t* arrivals, Normaliser* normalisers, Real* factor) {
+  const uint32_t at = blockIdx.x * BLOCK + threadIdx.x;
+  Normaliser normaliser{infinity(), 0, infinity(), 0};  // Every share is 0.
+  double count = 0;
+  if (at < losses) {
+    const double positive = convert<double>(logsumexp_positive[at]);
+    const double negative = convert<double>(logsumexp_negative[at]);
+    if (const double z = positive + negative; z != -infinity()) {
+      const double minus_log_sigmoid = softplus(-z);
+      split_logit(positive + minus_log_sigmoid, normaliser.positive_level,
+                  normaliser.positive_remainder);
+      split_logit(negative + minus_log_sigmoid, normaliser.negative_level,
+                  normaliser.negative_remainder);
+      count = 1;
+    }
+  }
+  normalisers[at] = normaliser;
+  if (grid_sum<BLOCK>(count, partials, arrivals)) {
+    *factor = Real(convert<double>(*grad_output) * GAMMA / fmax(count, 1.0));
+  }
+}

@@ -1,0 +1,41 @@
+// The form in which tensor cores read the features: zero-padded rows of 128-byte lines.
+//
+// A line holds 64 halves or 16 doubles. Of float32 it holds 32 values, each as the sum of two
+// float16s, the high parts first. Three products of those carry 22 bits at twice the rate of TF32's
+// three, and one TF32 product would not do, since gamma magnifies its error. To fit float16's
+// range, each such row is scaled by a power of two.
+//
+// Constants: INPUT, KEY (an integer type that holds any label).
+#pragma once
+
+#include "common/tensor_core.cuh"
+
+constexpr bool kSplit = kSame<INPUT, float>;
+constexpr bool kDouble = kSame<INPUT, double>;
+constexpr uint32_t kLineBytes = 128;
+constexpr uint32_t kLineValues = kLineBytes / sizeof(INPUT);
+
+// A row's label and scale, side by side so that one load gets both.
+struct alignas(2 * sizeof(KEY)) RowFacts {
+  KEY label;
+  float scale;  // what the packed values must be multiplied by
+};
+
+// A power of two that brings `peak` to between 2^14 and 2^15, and its inverse.
+struct Rescaling {
+  float up;
+  float down;
+
+  __device__ explicit Rescaling(float peak) {
+    const uint32_t exponent = min(max(__float_as_uint(peak) >> 23, 15u), 254u);
+    up = __uint_as_float((268 - exponent) << 23);
+    down = __uint_as_float((exponent - 14) << 23);
+  }
+};
+
+// Two floats as a pair of high parts and a pair of low parts.
+__device__ inline void split_pair(float first, float second, uint32_t& high, uint32_t& low) {
+  high = pack_pair<Float16>(first, second);
+  low = pack_pair<Float16>(first - widen(Float16{uint16_t(high)}),
+                           second - widen(Float16{uint16_t(high >> 16)}));
+}

@@ -1,0 +1,166 @@
+#include "kernel_sources/circle_loss/problem.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "jit/core/error.h"
+#include "kernel_sources/common/operands.h"
+
+namespace kiln::circle {
+namespace {
+
+constexpr int64_t kMostRows = int64_t{1} << 30;
+constexpr uint32_t kLineBytes = 128;
+constexpr uint32_t kPackBlock = 128;
+
+void check_input(const std::string& name, const TensorSpec& spec) {
+  const bool square = name == "similarities";
+  if (spec.shape.size() != 2 || (square && spec.shape[0] != spec.shape[1])) {
+    throw bad_argument(name, "{} has shape {}; expected {}", name, shape_text(spec.shape),
+                       square ? "[B, B]" : "[B, D]");
+  }
+  if (!is_float(spec.dtype)) {
+    throw bad_argument(name, "{} is {}; expected float32, float64, float16 or bfloat16", name,
+                       name_of(spec.dtype));
+  }
+  if (std::ranges::max(spec.shape) > kMostRows) {
+    throw too_large(name, "{} has shape {}; each extent may be 2^30 at most", name,
+                    shape_text(spec.shape));
+  }
+}
+
+void check_labels(const TensorSpec& labels, int64_t rows) {
+  if (is_float(labels.dtype)) {
+    throw bad_argument("labels", "labels is {}; expected an integer type", name_of(labels.dtype));
+  }
+  if (labels.shape != Shape{rows}) {
+    throw bad_argument("labels", "labels has shape {}; expected [{}], one for each row",
+                       shape_text(labels.shape), rows);
+  }
+}
+
+Constants packed_constants(const Problem& problem) {
+  return {{"INPUT", std::string(device_type(problem.dtype))},
+          {"KEY", size_of(problem.label_dtype) == 8 ? "uint64_t" : "uint32_t"}};
+}
+
+}  // namespace
+
+Problem::Problem(Plan& plan, const Call& call, const DeviceFacts& device)
+    : from_features(call.inputs.contains("features")) {
+  if (from_features == call.inputs.contains("similarities")) {
+    throw bad_argument("features",
+                       "circle_loss needs one of features and similarities, and was given {}",
+                       from_features ? "both" : "neither");
+  }
+  const std::string name = from_features ? "features" : "similarities";
+  const TensorSpec& spec = call.inputs.at(name);
+  check_input(name, spec);
+  check_labels(call.inputs.at("labels"), spec.shape[0]);
+  const double margin = call.attribute<double>("margin");
+  const double gamma = call.attribute<double>("gamma");
+  if (!(std::abs(margin) <= 1e30)) {
+    throw bad_argument("margin", "margin is {}; expected a finite number", margin);
+  }
+  if (!(gamma >= 1e-30 && gamma <= 1e30)) {
+    throw bad_argument("gamma", "gamma is {}; expected a positive number, from 1e-30 to 1e30",
+                       gamma);
+  }
+  if (from_features && device.compute_capability < 80) {
+    throw error(Code::kFailedPrecondition, Reason::kNoDevice,
+                "circle_loss from features needs compute capability 8.0; on {}, pass similarities",
+                device.arch());
+  }
+
+  const auto& pairs = call.attribute<std::string>("pairs");
+  per_anchor = pairs == "per_anchor";
+  all_pairs = pairs == "all";
+  dtype = spec.dtype;
+  label_dtype = call.inputs.at("labels").dtype;
+  rows = static_cast<uint32_t>(spec.shape[0]);
+  width = static_cast<uint32_t>(spec.shape[1]);
+  input = add_input(plan, call, name);
+  labels = add_input(plan, call, "labels");
+  formula = {{"REAL", std::string(device_type(real()))},
+             {"MARGIN", real_literal(margin, dtype)},
+             {"GAMMA", exact_literal(gamma)},
+             {"PAIRS", per_anchor ? "kPerAnchor" : (all_pairs ? "kAll" : "kUpper")}};
+}
+
+std::vector<AttributeSpec> attributes() {
+  return {
+      {"margin", "The relaxation m.", AttributeType::kFloat, 0.25},
+      {"gamma", "The scale of the logits. Positive.", AttributeType::kFloat, 256.0},
+      {"pairs",
+       "all: every (i, j), the diagonal too. upper: i < j. per_anchor: a loss for each row over "
+       "j != i, averaged over the rows that have both kinds of pair.",
+       AttributeType::kChoice,
+       std::string("all"),
+       {"all", "upper", "per_anchor"}}};
+}
+
+Geometry Tiling::geometry(const Problem& problem, uint64_t grid_y,
+                          const DeviceFacts& device) const {
+  const uint32_t shared_bytes = stages * (block_rows() + columns) * kLineBytes;
+  if (shared_bytes > device.max_shared_bytes) {
+    throw bad_argument("STAGES",
+                       "this configuration needs {} bytes of shared memory, but {} has {}",
+                       shared_bytes, device.id, device.max_shared_bytes);
+  }
+  return {.grid = {static_cast<uint32_t>(ceil_div(problem.rows, block_rows())),
+                   static_cast<uint32_t>(grid_y)},
+          .block = {32 * warps},
+          .shared_bytes = shared_bytes};
+}
+
+Constants Tiling::constants(const Problem& problem) const {
+  Constants constants = problem.formula;
+  constants.merge(packed_constants(problem));
+  constants.insert({{"WARPS", std::to_string(warps)},
+                    {"WARP_ROWS", std::to_string(warp_rows)},
+                    {"COLUMNS", std::to_string(columns)},
+                    {"STAGES", std::to_string(stages)}});
+  return constants;
+}
+
+uint32_t line_values(DType dtype) { return kLineBytes / size_of(dtype); }
+
+Packed plan_packing(Plan& plan, const Problem& problem, const SourcePtr& source) {
+  const auto lines = static_cast<uint32_t>(
+      std::max<uint64_t>(1, ceil_div(problem.width, line_values(problem.dtype))));
+  const auto padded_rows = static_cast<int64_t>(round_up(problem.rows, kPadding));
+  const Packed packed{
+      plan.add_buffer("packed features", BufferRole::kScratch,
+                      {DType::kUInt8, {padded_rows, lines, kLineBytes}}),
+      plan.add_buffer("row facts", BufferRole::kScratch, {DType::kUInt64, {padded_rows, 2}}),
+      lines};
+  Constants constants = packed_constants(problem);
+  constants.insert({{"LABEL", std::string(device_type(problem.label_dtype))},
+                    {"BLOCK", std::to_string(kPackBlock)}});
+  plan.add_launch(
+      {source, std::move(constants), {"pack_features"}},
+      {.grid = {static_cast<uint32_t>(padded_rows / (kPackBlock / 32))}, .block = {kPackBlock}},
+      {problem.input, problem.labels, by_value(problem.rows), by_value(problem.width),
+       by_value(lines), packed.features, packed.facts});
+  return packed;
+}
+
+RowWalk::RowWalk(const Problem& problem, const Call& call, const DeviceFacts& device)
+    : constants(problem.formula) {
+  constexpr uint32_t kBatch = 8;
+  constexpr uint32_t kStride = 32 * kBatch;
+  const auto warps = static_cast<uint32_t>(call.config.at("WARPS"));
+  constants.insert({{"INPUT", std::string(device_type(problem.dtype))},
+                    {"LABEL", std::string(device_type(problem.label_dtype))},
+                    {"BLOCK", std::to_string(32 * warps)},
+                    {"BATCH", std::to_string(kBatch)}});
+  // Rows are cut into segments only when there are too few of them to fill the device.
+  const uint64_t wanted_segments = ceil_div(uint64_t{64} * device.sm_count, problem.rows);
+  segment_columns =
+      static_cast<uint32_t>(round_up(ceil_div(problem.rows, wanted_segments), kStride));
+  geometry = {.grid = {static_cast<uint32_t>(ceil_div(problem.rows, warps)),
+                       static_cast<uint32_t>(ceil_div(problem.rows, segment_columns))},
+              .block = {32 * warps}};
+}
+
+}  // namespace kiln::circle

@@ -1,0 +1,64 @@
+// What the forward and backward plans of circle_loss share: the checked call, and the packing of
+// features into tiles.
+#pragma once
+
+#include "jit/core/program.h"
+
+namespace kiln::circle {
+
+struct Problem {
+  bool from_features = false;
+  bool per_anchor = false;
+  bool all_pairs = false;
+  DType dtype = DType::kFloat32;
+  DType label_dtype = DType::kInt64;
+  uint32_t rows = 0;
+  uint32_t width = 0;  // of the features
+  BufferRef input;
+  BufferRef labels;
+  Constants formula;  // those of pairs.cuh
+
+  // Checks the call, and adds its two inputs to the plan.
+  Problem(Plan& plan, const Call& call, const DeviceFacts& device);
+
+  DType real() const { return compute_type(dtype); }
+  Shape loss_shape() const { return per_anchor ? Shape{rows} : Shape{}; }
+};
+
+std::vector<AttributeSpec> attributes();
+
+// How tiles.cuh splits S.
+struct Tiling {
+  uint32_t warps = 4;
+  uint32_t warp_rows = 16;
+  uint32_t columns = 64;
+  uint32_t stages = 3;
+
+  uint32_t block_rows() const { return warps * warp_rows; }
+  // Refuses one that the device lacks the shared memory for.
+  Geometry geometry(const Problem& problem, uint64_t grid_y, const DeviceFacts& device) const;
+  Constants constants(const Problem& problem) const;
+};
+
+// Every Tiling's rows and columns divide this, and buffers that tiles read are padded to it.
+constexpr uint32_t kPadding = 256;
+
+struct Packed {
+  BufferRef features;
+  BufferRef facts;
+  uint32_t lines = 0;
+};
+
+uint32_t line_values(DType dtype);
+Packed plan_packing(Plan& plan, const Problem& problem, const SourcePtr& source);
+
+// How the kernels that take a similarity matrix split it.
+struct RowWalk {
+  Constants constants;
+  Geometry geometry;
+  uint32_t segment_columns = 0;
+
+  RowWalk(const Problem& problem, const Call& call, const DeviceFacts& device);
+};
+
+}  // namespace kiln::circle

@@ -1,0 +1,214 @@
+// Computes tiles of S = X X^T from packed features, without S ever leaving registers.
+//
+// A block has kBlockRows rows, and walks along them in tiles of COLUMNS columns. Each warp has
+// WARP_ROWS of the rows and all of a tile's columns, so a row's statistics stay within four lanes.
+// Lines reach shared memory through a ring of STAGES stages, which runs on across tiles: the next
+// tile loads while this one's pairs are worked on.
+//
+// Constants: WARPS, WARP_ROWS, COLUMNS, STAGES.
+#pragma once
+
+#include "circle_loss/packed.cuh"
+#include "circle_loss/pairs.cuh"
+
+constexpr int kThreads = 32 * WARPS;
+constexpr int kBlockRows = WARPS * WARP_ROWS;
+constexpr int kBands = WARP_ROWS / 16;  // of 16 rows, in a warp
+constexpr int kStrips = COLUMNS / 8;    // of 8 columns, in a tile
+
+template <class T>
+struct HalfOf {
+  using Type = Float16;
+};
+template <>
+struct HalfOf<BFloat16> {
+  using Type = BFloat16;
+};
+using Half = HalfOf<INPUT>::Type;
+
+// A lane's part of a tile, as tensor_core.cuh lays it out.
+using Tile = Real[kBands][kStrips][4];
+
+// A lane has 2 * kBands rows; `own` counts them.
+__device__ inline uint32_t row_of(int own) {
+  return blockIdx.x * kBlockRows + threadIdx.x / 32 * WARP_ROWS + 8 * own + threadIdx.x % 32 / 4;
+}
+
+// It has 2 * kStrips columns of each tile.
+__device__ inline uint32_t column_of(uint32_t tile, int own) {
+  return tile * COLUMNS + own / 2 * 8 + threadIdx.x % 4 * 2 + own % 2;
+}
+
+__device__ inline Real& element(Tile& tile, int own_row, int own_column) {
+  return tile[own_row / 2][own_column / 2][own_row % 2 * 2 + own_column % 2];
+}
+
+__device__ inline Real similarity(Real product, const RowFacts& row, const RowFacts& column) {
+  return kSplit ? product * column.scale * row.scale : product;
+}
+
+// Whether a tile touches the diagonal or the padding, or lies below the diagonal when that matters.
+__device__ inline bool is_irregular(uint32_t tile, uint32_t rows, bool upper_only) {
+  const uint32_t first_row = blockIdx.x * kBlockRows;
+  return (tile + 1) * COLUMNS > rows || (tile * COLUMNS < first_row + kBlockRows &&
+                                         (upper_only || (tile + 1) * COLUMNS > first_row));
+}
+
+// One line of each of some rows, in shared memory. The 16-byte pieces of a line are permuted by its
+// row, so that the same piece of eight rows falls in eight different groups of banks.
+struct Lines {
+  uint32_t start;
+
+  __device__ uint32_t piece(uint32_t row, uint32_t index) const {
+    return start + row * kLineBytes + (index ^ row % 8) * 16;
+  }
+  __device__ double double_at(uint32_t row, uint32_t index) const {
+    return load_shared_double(piece(row, index / 2) + index % 2 * 8);
+  }
+};
+
+struct Stage {
+  Lines rows;
+  Lines columns;
+};
+
+// For each tile it brings every line of the rows and the columns, and then kExtra lines of the
+// columns alone, from `first_extra`.
+template <int kExtra>
+class Ring {
+ public:
+  __device__ Ring(const char* packed, uint32_t lines, uint32_t first_tile, uint32_t end_tile,
+                  uint32_t first_extra = 0)
+      : packed_(packed),
+        lines_(lines),
+        tile_(first_tile),
+        end_tile_(end_tile),
+        first_extra_(first_extra) {
+#pragma unroll 1
+    for (int slot = 0; slot < STAGES - 1; ++slot) {
+      request(slot);
+    }
+  }
+
+  // All threads must call this. The stage is valid until the next call.
+  __device__ Stage next() {
+    wait_for_copies<STAGES - 2>();
+    __syncthreads();
+    request(slot_ == 0 ? STAGES - 1 : slot_ - 1);
+    const Stage ready = stage(slot_);
+    slot_ = slot_ == STAGES - 1 ? 0 : slot_ + 1;
+    return ready;
+  }
+
+ private:
+  static __device__ Stage stage(uint32_t slot) {
+    extern __shared__ __align__(128) char ring[];
+    const uint32_t start =
+        uint32_t(__cvta_generic_to_shared(ring)) + slot * (kBlockRows + COLUMNS) * kLineBytes;
+    return {{start}, {start + kBlockRows * kLineBytes}};
+  }
+
+  template <int kRows>
+  __device__ void copy(Lines to, uint32_t first_row, uint32_t line) const {
+    constexpr int kRowsAtOnce = kThreads / 8;
+    const uint32_t row = threadIdx.x / 8;
+    const uint32_t piece = threadIdx.x % 8;
+    const char* from =
+        packed_ + (uint64_t{first_row + row} * lines_ + line) * kLineBytes + 16 * piece;
+#pragma unroll
+    for (int i = 0; i < kRows / kRowsAtOnce; ++i) {
+      copy_async(to.piece(row, piece) + i * kRowsAtOnce * kLineBytes, from);
+      from += uint64_t{lines_} * (kRowsAtOnce * kLineBytes);
+    }
+  }
+
+  __device__ void request(uint32_t slot) {
+    if (tile_ < end_tile_) {
+      const bool extra = kExtra > 0 && step_ >= lines_;
+      if (!extra) {
+        copy<kBlockRows>(stage(slot).rows, blockIdx.x * kBlockRows, step_);
+      }
+      copy<COLUMNS>(stage(slot).columns, tile_ * COLUMNS,
+                    extra ? min(first_extra_ + step_ - lines_, lines_ - 1) : step_);
+      if (++step_ == lines_ + kExtra) {
+        step_ = 0;
+        ++tile_;
+      }
+    }
+    commit_copies();
+  }
+
+  const char* packed_;
+  uint32_t lines_;
+  uint32_t tile_;
+  uint32_t end_tile_;
+  uint32_t first_extra_;
+  uint32_t step_ = 0;
+  uint32_t slot_ = 0;
+};
+
+// sums += a b over 32 split values: a[0..1] and b[0] are the high parts, a[2..3] and b[1] the low.
+// The small products go first, and each result joins the total by an ordinary, rounded addition:
+// the tensor core's truncation would otherwise build up over a long row.
+__device__ inline void add_split_product(float (&sums)[4], const uint32_t (&a)[4][4],
+                                         const uint32_t (&b)[2][4]) {
+  float part[4] = {};
+#pragma unroll
+  for (int k = 0; k < 2; ++k) {
+    multiply_add<Float16>(part, a[2 + k], b[0][2 * k], b[0][2 * k + 1]);
+    multiply_add<Float16>(part, a[k], b[1][2 * k], b[1][2 * k + 1]);
+  }
+  multiply_add<Float16>(part, a[0], b[0][0], b[0][1]);
+  multiply_add<Float16>(part, a[1], b[0][2], b[0][3]);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    sums[i] += part[i];
+  }
+}
+
+__device__ inline void add_line(float (&tile)[kBands][kStrips][4], const Stage& stage) {
+  const uint32_t lane = threadIdx.x % 32;
+  uint32_t a[kBands][4][4];
+#pragma unroll
+  for (int i = 0; i < 4 * kBands; ++i) {
+    load_matrices(a[i / 4][i % 4], stage.rows.piece(threadIdx.x / 32 * WARP_ROWS + lane % 16,
+                                                    i % 4 * 2 + lane / 16) +
+                                       i / 4 * 16 * kLineBytes);
+  }
+#pragma unroll
+  for (int strip = 0; strip < kStrips; ++strip) {
+    uint32_t b[2][4];
+    load_matrices(b[0], stage.columns.piece(lane % 8, lane / 8) + 8 * strip * kLineBytes);
+    load_matrices(b[1], stage.columns.piece(lane % 8, 4 + lane / 8) + 8 * strip * kLineBytes);
+#pragma unroll
+    for (int band = 0; band < kBands; ++band) {
+      if constexpr (kSplit) {
+        add_split_product(tile[band][strip], a[band], b);
+      } else {
+#pragma unroll
+        for (int k = 0; k < 4; ++k) {
+          multiply_add<Half>(tile[band][strip], a[band][k], b[k / 2][k % 2 * 2],
+                             b[k / 2][k % 2 * 2 + 1]);
+        }
+      }
+    }
+  }
+}
+
+__device__ inline void add_line(double (&tile)[kBands][kStrips][4], const Stage& stage) {
+  const uint32_t group = threadIdx.x % 32 / 4;
+#pragma unroll 1
+  for (uint32_t k = threadIdx.x % 4; k < kLineValues; k += 4) {
+#pragma unroll
+    for (int band = 0; band < kBands; ++band) {
+      const uint32_t row = threadIdx.x / 32 * WARP_ROWS + 16 * band + group;
+      const double upper = stage.rows.double_at(row, k);
+      const double lower = stage.rows.double_at(row + 8, k);
+#pragma unroll
+      for (int strip = 0; strip < kStrips; ++strip) {
+        multiply_add(tile[band][strip], upper, lower,
+                     stage.columns.double_at(8 * strip + group, k));
+      }
+    }
+  }
+}

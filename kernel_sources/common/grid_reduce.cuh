@@ -1,0 +1,77 @@
+// Merges one value from every thread of a grid within the launch, always in the same order.
+#pragma once
+
+#include "common/types.cuh"
+
+// `value` with each of its 32-bit words replaced by `change(word, its index)`.
+template <class T, class Change>
+__device__ T map_words(T value, Change change) {
+  uint32_t words[sizeof(T) / 4];
+  memcpy(words, &value, sizeof value);
+#pragma unroll
+  for (int i = 0; i < sizeof(T) / 4; ++i) {
+    words[i] = change(words[i], i);
+  }
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+
+// Over each group of kLanes neighbouring lanes. Valid in the group's first.
+template <int kLanes = 32, class T, class Merge>
+__device__ T warp_reduce(T value, Merge merge) {
+#pragma unroll 1
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+    value = merge(value, map_words(value, [&](uint32_t word, int) {
+                    return __shfl_xor_sync(~0u, word, distance);
+                  }));
+  }
+  return value;
+}
+
+// Valid in thread 0.
+template <int kBlock, class T, class Merge>
+__device__ T block_reduce(T value, Merge merge) {
+  __shared__ T of_warp[kBlock / 32];
+  value = warp_reduce(value, merge);
+  if (threadIdx.x % 32 == 0) {
+    of_warp[threadIdx.x / 32] = value;
+  }
+  __syncthreads();
+  return warp_reduce<kBlock / 32>(of_warp[threadIdx.x % (kBlock / 32)], merge);
+}
+
+// Each block leaves its result in `partials`, and the last to arrive merges them by block index, so
+// the result does not depend on which that is. True in the one thread whose `value` is now the
+// whole grid's. `arrivals` starts at zero, and wraps back to it.
+template <int kBlock, class T, class Merge>
+__device__ bool grid_reduce(T& value, T nothing, Merge merge, T* partials, uint32_t* arrivals) {
+  __shared__ bool last;
+  value = block_reduce<kBlock>(value, merge);
+  if (gridDim.x == 1) {
+    return threadIdx.x == 0;
+  }
+  if (threadIdx.x == 0) {
+    partials[blockIdx.x] = value;
+    __threadfence();
+    last = atomicInc(arrivals, gridDim.x - 1) == gridDim.x - 1;
+    __threadfence();
+  }
+  __syncthreads();
+  if (!last) {
+    return false;
+  }
+  value = nothing;
+  for (uint32_t block = threadIdx.x; block < gridDim.x; block += kBlock) {
+    // From L2, where the other blocks' stores are.
+    const auto* words = reinterpret_cast<const uint32_t*>(&partials[block]);
+    value = merge(value, map_words(nothing, [&](uint32_t, int i) { return __ldcg(&words[i]); }));
+  }
+  value = block_reduce<kBlock>(value, merge);
+  return threadIdx.x == 0;
+}
+
+template <int kBlock>
+__device__ bool grid_sum(double& value, double* partials, uint32_t* arrivals) {
+  return grid_reduce<kBlock>(
+      value, 0.0, [](double a, double b) { return a + b; }, partials, arrivals);
+}

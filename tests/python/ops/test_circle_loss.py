@@ -1,0 +1,330 @@
+import contextlib
+import itertools
+import math
+import threading
+
+import pytest
+import torch
+import torch.nn.functional as F
+from accuracy import REORDERINGS, assert_accurate, each_float
+
+import kiln
+
+PAIRS = ["all", "upper", "per_anchor"]
+SUMS = ("logsumexp_positive", "logsumexp_negative")
+each_pairs = pytest.mark.parametrize("pairs", PAIRS)
+each_source = pytest.mark.parametrize("source", ["features", "similarities"])
+
+
+def logits(similarities, labels, margin, gamma, pairs, first_row=0):
+    """Of the positive and the negative pairs of some rows, with -inf for what is neither."""
+    s = similarities
+    rows = torch.arange(first_row, first_row + len(s), device=s.device)[:, None]
+    columns = torch.arange(len(labels), device=s.device)
+    counted = {"all": rows >= 0, "upper": rows < columns, "per_anchor": rows != columns}[pairs]
+    same = labels[rows] == labels
+    a = -gamma * (1 + margin - s.detach()).clamp_min(0) * (s - 1 + margin)
+    b = gamma * (s.detach() + margin).clamp_min(0) * (s - margin)
+    return a.where(counted & same, -math.inf), b.where(counted & ~same, -math.inf)
+
+
+def in_pytorch(source, x, labels, margin=0.25, gamma=256.0, pairs="all"):
+    """The loss and its gradient by autograd, each with the summed magnitudes of its terms."""
+    x = x.clone().requires_grad_()
+    s = x @ x.T if source == "features" else x * 1
+    a, b = logits(s, labels, margin, gamma, pairs)
+    if pairs != "per_anchor":
+        a, b = a.reshape(1, -1), b.reshape(1, -1)
+    valid = (a != -math.inf).any(1) & (b != -math.inf).any(1)
+    positive, negative = a[valid].logsumexp(1), b[valid].logsumexp(1)
+    count = max(int(valid.sum()), 1)
+    loss = torch.logaddexp(positive + negative, torch.zeros_like(positive)).sum() / count
+    gradient, slopes = torch.autograd.grad(loss, (x, s))
+    terms = (slopes.abs() + slopes.abs().T) @ x.abs() if source == "features" else slopes.abs()
+    scale = (positive.abs() + negative.abs()).sum() / count
+    return loss.detach(), scale.detach(), gradient, terms.detach()
+
+
+def in_kiln(k, source, x, labels, grad_output=1.0, config=None, backward_config=None, **attributes):
+    call = {source: x, "labels": labels, **attributes}
+    loss, *sums = k.ops.circle_loss(**call, extra_outputs=SUMS, config=config)
+    call |= dict(zip(SUMS, sums, strict=True))
+    return loss, k.ops.circle_loss_backward(**call, grad_output=grad_output, config=backward_config)
+
+
+def check(k, source, x, labels, config=None, backward_config=None, **attributes):
+    loss, gradient = in_kiln(k, source, x, labels, -0.5, config, backward_config, **attributes)
+    assert loss.dtype == gradient.dtype == x.dtype
+    exact_loss, scale, exact_gradient, terms = in_pytorch(source, x.double(), labels, **attributes)
+
+    def peers():
+        generator = torch.Generator().manual_seed(0)
+        for _ in range(REORDERINGS):
+            # Moving rows would change which of an asymmetric matrix's pairs are upper ones.
+            moves = source == "features" or attributes.get("pairs") != "upper"
+            rows = torch.randperm(len(x), generator=generator) if moves else torch.arange(len(x))
+            columns = torch.randperm(x.shape[1], generator=generator) if source == "features" else rows
+            peer = in_pytorch(source, x[rows][:, columns], labels[rows], **attributes)
+            yield peer[0], -0.5 * peer[2][rows.argsort()][:, columns.argsort()]
+
+    # Kiln computes halves in float32, so it is not given the slack of PyTorch's half arithmetic.
+    others = peers if x.dtype == torch.float32 else tuple
+    assert_accurate(loss, exact_loss, scale, (peer[0] for peer in others()))
+    assert_accurate(gradient, -0.5 * exact_gradient, terms / 2, (peer[1] for peer in others()), max_norm=True)
+
+
+def batch(source, rows, width, dtype=torch.float32, classes=5, seed=0):
+    """Unit vectors that cluster by label, or an asymmetric matrix of similarities."""
+    generator = torch.Generator().manual_seed(seed)
+    labels = torch.randint(classes, (rows,), generator=generator)
+    centres = torch.randn(classes, width, generator=generator, dtype=torch.float64)
+    x = F.normalize(centres[labels] + torch.randn(rows, width, generator=generator, dtype=torch.float64))
+    if source == "similarities":
+        x = x @ x.T + 0.1 * torch.randn(rows, rows, generator=generator, dtype=torch.float64)
+    return x.to(dtype), labels
+
+
+@each_source
+@pytest.mark.parametrize(
+    ("pairs", "expected"), [("all", 4.330933604), ("upper", 2.384512507), ("per_anchor", 1.234310978)]
+)
+def test_the_worked_example(k, source, pairs, expected):
+    x = torch.tensor([[1, 0], [0.6, 0.8], [0, 1], [-0.6, 0.8]], dtype=torch.float64)
+    given = {source: x if source == "features" else x @ x.T}
+    loss = k.ops.circle_loss(**given, labels=[0, 0, 1, 1], gamma=1, pairs=pairs)
+    assert loss.item() == pytest.approx(expected, abs=1e-9)
+
+
+def test_logits_that_would_overflow_an_exponential(k):
+    labels = torch.tensor([0, 0, 1, 1])
+    assert k.ops.circle_loss(torch.eye(4), labels).item() == pytest.approx(227.465736, rel=2e-7)
+    per_anchor = k.ops.circle_loss(torch.eye(4), labels, pairs="per_anchor")
+    assert per_anchor.item() == pytest.approx(224.693147, rel=2e-7)
+
+
+@each_float
+@each_pairs
+@each_source
+def test_loss_and_gradient_at_odd_sizes(k, source, pairs, dtype):
+    for seed, (rows, width) in enumerate([(2, 100), (63, 97), (64, 128), (131, 111), (300, 105)]):
+        check(k, source, *batch(source, rows, width, dtype, seed=seed), pairs=pairs)
+
+
+@each_float
+def test_narrow_and_wide_features(k, dtype):
+    for width in (1, 3, 515):
+        check(k, "features", *batch("features", 70, width, dtype))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_attributes_and_shapes(k, seed):
+    generator = torch.Generator().manual_seed(seed)
+    margin, log_gamma, size, width = torch.rand(4, generator=generator).tolist()
+    source = ["features", "similarities"][seed // 3]
+    x, labels = batch(source, int(20 + 200 * size), int(1 + 150 * width), classes=2 + 9 * seed)
+    check(k, source, x, labels, margin=margin - 0.2, gamma=300**log_gamma, pairs=PAIRS[seed % 3])
+
+
+def test_a_small_gamma_leaves_no_slack_for_the_product(k):
+    check(k, "features", *batch("features", 200, 100), gamma=1.0)
+
+
+def test_features_of_very_different_sizes(k):
+    x, labels = batch("features", 90, 100)
+    x[::3] *= 1e-20
+    x[1::3, 5:] *= 1e-4
+    x[7] = 0
+    check(k, "features", x, labels)
+    check(k, "features", 300 * batch("features", 90, 100)[0], labels, gamma=1e-10)
+
+
+def test_a_loss_far_below_one_keeps_its_digits(k):
+    x, labels = torch.eye(2).repeat(2, 1), torch.tensor([0, 1, 0, 1])
+    loss, gradient = in_kiln(k, "features", x, labels)
+    exact, _, exact_gradient, _ = in_pytorch("features", x.double(), labels)
+    assert 0 < exact < 1e-12
+    torch.testing.assert_close(loss.double(), exact, rtol=1e-5, atol=0)
+    torch.testing.assert_close(gradient.double(), exact_gradient, rtol=1e-5, atol=0)
+
+
+@each_pairs
+@each_source
+def test_a_missing_kind_of_pair_gives_zero(k, source, pairs):
+    cases = [torch.zeros(0), torch.zeros(1), torch.zeros(70)]
+    if pairs != "all":
+        cases.append(torch.arange(70))
+    for labels in cases:
+        x, _ = batch(source, len(labels), 100)
+        loss, gradient = in_kiln(k, source, x, labels.long(), pairs=pairs)
+        assert loss == 0
+        assert torch.equal(gradient, torch.zeros_like(x))
+
+
+def test_features_of_no_width_have_similarity_zero(k):
+    labels = torch.tensor([0, 0, 1])
+    loss, gradient = in_kiln(k, "features", torch.zeros(3, 0), labels)
+    assert loss.item() == pytest.approx(240 - 16 + math.log(5 * 4), rel=2e-7)
+    assert gradient.shape == (3, 0)
+
+
+@each_pairs
+@each_source
+def test_nan_in_gives_nan_out(k, source, pairs):
+    x, labels = batch(source, 131, 100)
+    x[3, 99] = math.nan
+    for these in (labels, torch.zeros_like(labels), torch.arange(131)):
+        loss, gradient = in_kiln(k, source, x, these, pairs=pairs)
+        assert loss.isnan()
+        assert gradient[3].isnan().any()
+
+
+def test_an_infinite_negative_similarity_gives_an_infinite_loss(k):
+    s = torch.tensor([[1, math.inf], [0, 1]])
+    assert k.ops.circle_loss(similarities=s, labels=[0, 1]) == math.inf
+
+
+@each_source
+def test_labels_are_compared_at_full_width(k, source):
+    x, labels = batch(source, 70, 100)
+    expected = k.ops.circle_loss(**{source: x}, labels=labels)
+    for same in (labels << 32, 2**62 + labels, (labels - 2).to(torch.int8), labels.to(torch.int32)):
+        assert k.ops.circle_loss(**{source: x}, labels=same) == expected
+
+
+@each_pairs
+def test_every_run_gives_the_same_bits(k, pairs):
+    x, labels = batch("features", 300, 100)
+    first = in_kiln(k, "features", x, labels, pairs=pairs)
+    for _ in range(3):
+        assert all(map(torch.equal, in_kiln(k, "features", x, labels, pairs=pairs), first))
+
+
+@pytest.mark.parametrize(
+    ("config", "backward_config"),
+    [
+        ({"WARPS": 2, "COLUMNS": 32, "STAGES": 2}, {"WARPS": 2, "COLUMNS": 32, "SLICE": 64, "STAGES": 2}),
+        ({"WARPS": 8, "WARP_ROWS": 32}, {"WARPS": 8, "SLICE": 256}),
+        ({"WARP_ROWS": 32, "COLUMNS": 128, "STAGES": 4}, {"COLUMNS": 128, "STAGES": 4}),
+    ],
+)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_tunables_do_not_change_the_result(k, dtype, config, backward_config):
+    check(k, "features", *batch("features", 290, 200, dtype), config, backward_config)
+
+
+def test_per_anchor_is_pytorch_metric_learnings_loss(k):
+    losses = pytest.importorskip("pytorch_metric_learning.losses")
+    their_loss = losses.CircleLoss(m=0.25, gamma=256)
+    # PyTorch's softplus returns z itself above 20, which is off by up to 2e-9.
+    their_loss.soft_plus.threshold = 700
+    for seed, rows in enumerate((9, 77, 150)):
+        # With this many classes, some anchors have no positive.
+        raw, labels = batch("features", rows, 100, torch.float64, classes=rows // 2, seed=seed)
+        raw = (3 * raw).requires_grad_()
+        expected = their_loss(raw, labels)
+        x = F.normalize(raw)
+        loss, gradient = in_kiln(k, "features", x.detach(), labels, pairs="per_anchor")
+        torch.testing.assert_close(loss, expected.detach(), rtol=1e-12, atol=0)
+        ours, theirs = torch.autograd.grad(x, raw, gradient)[0], torch.autograd.grad(expected, raw)[0]
+        assert (ours - theirs).abs().max() <= 1e-12 * theirs.abs().max()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"features": None}, "neither"),
+        ({"similarities": torch.eye(4)}, "both"),
+        ({"features": torch.ones(4)}, r"features has shape \[4\]"),
+        ({"features": None, "similarities": torch.ones(4, 3)}, r"expected \[B, B\]"),
+        ({"features": torch.ones(4, 3, dtype=torch.int32)}, "features is int32"),
+        ({"labels": torch.zeros(4)}, "labels is float32"),
+        ({"labels": torch.arange(5)}, r"labels has shape \[5\]; expected \[4\]"),
+        ({"gamma": 0}, "gamma is 0"),
+        ({"margin": math.nan}, "margin is nan"),
+        ({"pairs": "peranchor"}, "did you mean 'per_anchor'"),
+    ],
+)
+def test_bad_arguments_are_named(k, change, words):
+    with pytest.raises(kiln.InvalidArgumentError, match=words):
+        k.ops.circle_loss(**{"features": torch.ones(4, 3), "labels": torch.arange(4)} | change)
+
+
+def test_the_backward_refuses_another_modes_sums(k):
+    with pytest.raises(kiln.InvalidArgumentError, match=r"logsumexp_positive .* shape \[4\]"):
+        k.ops.circle_loss_backward(torch.eye(4), torch.arange(4), 1.0, 0.0, 0.0, pairs="per_anchor")
+
+
+def in_chunks(x, labels, pairs, chunk=2048):
+    """As in_pytorch, in the dtype of x, without ever holding more than `chunk` rows of S."""
+
+    def pieces():
+        for first in range(0, len(x), chunk):
+            s = (x[first : first + chunk] @ x.T).requires_grad_()
+            yield slice(first, first + chunk), s, logits(s, labels, 0.25, 256, pairs, first)
+
+    by_row = [torch.stack([kind.detach().logsumexp(1) for kind in both]) for _, _, both in pieces()]
+    sums = torch.cat(by_row, 1)
+    if pairs != "per_anchor":
+        sums = sums.logsumexp(1, keepdim=True)
+    z = sums.sum(0)
+    assert z.isfinite().all()
+    gradient, terms = torch.zeros_like(x), torch.zeros_like(x)
+    for rows, s, both in pieces():
+        own = rows if pairs == "per_anchor" else slice(None)
+        share = (z[own].sigmoid() / len(z))[:, None]
+        weights = [share * (kind.detach() - sums[i, own, None]).exp() for i, kind in enumerate(both)]
+        (slopes,) = torch.autograd.grad(both, s, weights)
+        for total, g, features in ((gradient, slopes, x), (terms, slopes.abs(), x.abs())):
+            total[rows] += g @ features
+            total += g.T @ features[rows]
+    return F.softplus(z, threshold=700).mean(), sums.abs().sum(0).mean(), gradient, terms
+
+
+@each_pairs
+def test_the_chunked_reference_is_the_plain_one(pairs):
+    x, labels = batch("features", 50, 8, torch.float64)
+    torch.testing.assert_close(in_chunks(x, labels, pairs, 16), in_pytorch("features", x, labels, pairs=pairs))
+
+
+@contextlib.contextmanager
+def peak_memory(k):
+    """Gives a list whose last item will be the most that the worker's pool ever held."""
+    peaks, done = [0], threading.Event()
+
+    def watch():
+        while not done.wait(0.002):
+            peaks.append(max(peaks[-1], k.info().devices[0].reserved_bytes))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        watcher.join()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize(
+    ("rows", "width", "dtype", "pairs"),
+    [
+        (131072, 128, torch.float32, "all"),
+        *itertools.product([9001], [200], [torch.float32, torch.bfloat16, torch.float64], PAIRS),
+    ],
+    ids=str,
+)
+def test_a_huge_batch_agrees_with_float64_in_under_a_gigabyte(start_server, rows, width, dtype, pairs):
+    x, labels = batch("features", rows, width, dtype, classes=rows // 64)
+    with kiln.connect(start_server().address, require_gpu=True) as k, peak_memory(k) as peaks:
+        loss, gradient = in_kiln(k, "features", x, labels, pairs=pairs)
+    assert 2 * x.nbytes <= peaks[-1] < 1e9
+
+    x, labels = x.cuda(), labels.cuda()
+    exact_loss, scale, exact_gradient, terms = in_chunks(x.double(), labels, pairs)
+    peer = in_chunks(x, labels, pairs) if dtype == torch.float32 else None
+    print(
+        f"{peaks[-1] / 1e6:.0f} MB; loss {loss.item()!r} for {exact_loss.item()!r}; gradient off by "
+        f"{(gradient.cuda() - exact_gradient).abs().max() / exact_gradient.abs().max():.2g}"
+    )
+    assert_accurate(loss, exact_loss, scale, peer[:1] if peer else ())
+    assert_accurate(gradient, exact_gradient, terms, peer[2:3] if peer else (), max_norm=True)
