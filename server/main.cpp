@@ -1,5 +1,6 @@
 // kiln-server: starts the engine, serves until told to stop, and drains.
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -52,6 +53,14 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Messages of a megabyte come and go all the time. By default malloc gives their memory back to the
+// system, and faulting it in again costs more than filling it.
+void keep_message_memory() {
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_TOP_PAD, 8 << 20);
+}
+
 void warm_a_compiler(const std::stop_token& stop, Engine& engine) {
   try {
     engine.compilers.warm_up(engine.devices.choose({}).facts().arch(),
@@ -70,6 +79,7 @@ void serve(const ServerConfig& config) {
   const ListenAddress address(config);
   const Log log(config.log_level);
   allow_many_descriptors();
+  keep_message_memory();
   Engine engine(config, log);
   engine.jit.identity();  // Throws now, not on the first call, if the headers are missing.
   for (const std::string& note : operator_notes(engine)) {

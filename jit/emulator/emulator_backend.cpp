@@ -47,7 +47,7 @@ class EmulatedStream final : public Stream {
   void release(DeviceAddress address) noexcept override { heap_.release(address); }
 
   void write(DeviceAddress to, std::span<const std::byte> from) override {
-    std::ranges::copy(from, host_bytes(to, from.size()).get());
+    std::copy_n(from.data(), from.size(), host_bytes(to, from.size()).get());
   }
 
   void read(std::span<std::byte> to, DeviceAddress from) override {

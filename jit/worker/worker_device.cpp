@@ -76,12 +76,13 @@ void WorkerDevice::copy(const Slice& to, const Slice& from, uint64_t bytes,
   link_->exchange(*link_->borrow_line(cancellation), request, cancellation);
 }
 
+// Here and below, not std::ranges::copy: from const bytes, GCC 12 makes that a byte-by-byte loop.
 void WorkerDevice::write(const Buffer& to, uint64_t offset, std::span<const std::byte> from,
                          const Cancellation& cancellation) {
   for (uint64_t done = 0; done < from.size(); done += Staging::kBytes) {
     const auto chunk = from.subspan(done, std::min(Staging::kBytes, from.size() - done));
     const auto line = link_->borrow_line(cancellation);
-    std::ranges::copy(chunk, line->staging->bytes.begin());
+    std::copy_n(chunk.data(), chunk.size(), line->staging->bytes.begin());
     link_->exchange(*line, TransferRequest{{id_of(to), offset + done}, chunk.size(), true},
                     cancellation);
   }
@@ -136,7 +137,7 @@ std::vector<double> WorkerDevice::run(const Execution& execution,
     };
     for (size_t i = 0; i < bindings.size(); ++i) {
       if (request.bindings[i].copy_in) {
-        std::ranges::copy(bindings[i].source, place(i));
+        std::copy_n(bindings[i].source.data(), bindings[i].source.size(), place(i));
       }
     }
     reply = link_->exchange(*line, message, cancellation);

@@ -16,7 +16,7 @@ ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 
 class DType(NamedTuple):
     name: str
-    wire: pb.DType
+    wire: "pb.DType"
     # A little-endian NumPy type of the same bits. NumPy has no bfloat16 of its own.
     carrier: np.dtype[Any]
 
