@@ -9,7 +9,8 @@
   X(circle_loss)            \
   X(circle_loss_backward)   \
   X(erfinv)                 \
-  X(gaussian_nll_loss)
+  X(gaussian_nll_loss)      \
+  X(kl_div)
 
 namespace kiln {
 

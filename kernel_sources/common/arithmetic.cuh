@@ -23,3 +23,22 @@ __device__ Real divide_for(Real dividend, Real divisor) {
     return dividend / divisor;
   }
 }
+
+template <class Result, class Real>
+__device__ Real exp_for(Real value) {
+  if constexpr (sizeof(Result) == 2) {
+    return __expf(value);
+  } else {
+    return exp(value);
+  }
+}
+
+// kCount is a power of two.
+template <int kCount, class Real>
+__device__ Real pairwise_sum(const Real* terms) {
+  if constexpr (kCount == 1) {
+    return terms[0];
+  } else {
+    return pairwise_sum<kCount / 2>(terms) + pairwise_sum<kCount / 2>(terms + kCount / 2);
+  }
+}

@@ -1,6 +1,6 @@
 // Reads a tensor as if it had been expanded to a larger shape.
 //
-// Constants: INDEX, RANK, VECTOR and WHOLE_ROWS; common/elementwise.h says what each means.
+// Constants: INDEX, RANK, VECTOR and WHOLE_ROWS; common/broadcast.h says what each means.
 #pragma once
 
 #include "common/divisor.cuh"
@@ -14,9 +14,19 @@ struct Space {
   Divisor extents[RANK];  // innermost first
 };
 
+// Element `i` of a pack. A pack of one stands for any number of equal elements.
+template <class T, int kCount>
+__device__ T item(const Pack<T, kCount>& pack, int i) {
+  return pack.items[kCount == 1 ? 0 : i];
+}
+
 // Bit i of kRepeated is set if the tensor has extent 1 on axis i of the space.
 template <class T, uint64_t kRepeated>
 struct Operand {
+  static constexpr bool kScalar = kRepeated == ~uint64_t{0} >> (64 - RANK);
+  static constexpr bool kEvenPacks = kScalar || (WHOLE_ROWS && (kRepeated & 1) != 0);
+  using Packed = Pack<T, kEvenPacks ? 1 : VECTOR>;
+
   const T* data;
 
   __device__ Index offset(const Space& space, Index element) const {
@@ -44,14 +54,14 @@ struct Operand {
   }
 
   // The VECTOR elements from `first`, which is a multiple of VECTOR.
-  __device__ Pack<T, VECTOR> pack_at(const Space& space, Index first) const {
-    if constexpr (kRepeated == 0 || (WHOLE_ROWS && (kRepeated & 1) == 0)) {
-      return Pack<T, VECTOR>::load(data + offset(space, first));
+  __device__ Packed pack_at(const Space& space, Index first) const {
+    if constexpr (kRepeated == 0 || kScalar || WHOLE_ROWS) {
+      return Packed::load(data + offset(space, first));
     } else {
-      Pack<T, VECTOR> pack;
+      Packed pack;
 #pragma unroll
       for (int i = 0; i < VECTOR; ++i) {
-        pack.items[i] = WHOLE_ROWS && i > 0 ? pack.items[0] : at(space, first + i);
+        pack.items[i] = at(space, first + i);
       }
       return pack;
     }

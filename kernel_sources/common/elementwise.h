@@ -3,19 +3,14 @@
 
 #include <optional>
 
-#include "jit/core/program.h"
+#include "kernel_sources/common/broadcast.h"
 
 namespace kiln {
-
-struct ElementwiseOperand {
-  std::string type_name;  // the constant that names its Operand type in the kernel
-  BufferRef buffer;
-  Shape shape;  // how it broadcasts: the buffer's shape, perhaps with axes of extent 1 added
-};
 
 struct ElementwiseLaunch {
   SourcePtr source;
   std::string kernel;
+  std::string output = "output";
   Shape shape;  // the one that the operands broadcast to
   DType dtype = DType::kFloat32;
   std::vector<ElementwiseOperand> operands;
@@ -25,13 +20,18 @@ struct ElementwiseLaunch {
   std::vector<Argument> extra_arguments;  // after the operands' pointers
 };
 
-// Adds the buffer "output" and the launch. Only the class of the sizes is compiled in:
-//   INDEX       uint32_t if the count allows it, else uint64_t
-//   RANK        the axes left after merging
-//   VECTOR      the elements in a pack: 16 bytes of the widest type, if alignment allows
-//   WHOLE_ROWS  whether no pack straddles two rows
+// Adds the output and the launch.
 void plan_elementwise(Plan& plan, ElementwiseLaunch launch, const Call& call,
                       const DeviceFacts& device);
+
+// What a loss of this shape is divided by: nothing for "none", its size for "mean", and else 1.
+std::optional<double> divisor_of(const std::string& reduction, const Shape& shape);
+
+// BLOCK, UNROLL, REAL, OUTPUT and REDUCE.
+Constants arithmetic_constants(const ElementwiseLaunch& launch, uint64_t block, uint64_t unroll);
+
+// How many blocks give each tile of tiles.cuh its own.
+uint32_t tile_count(uint64_t elements, uint64_t block, uint64_t elements_per_thread);
 
 // The tuning spaces of ops that always store their results, and of those that may sum them.
 std::vector<Tunable> map_tunables();

@@ -29,6 +29,26 @@ DType result_type(const Call& call, const std::vector<std::string>& inputs) {
   return of_arrays ? *of_arrays : *of_scalars;
 }
 
+Shape broadcast_with(const Call& call, const std::string& name, const std::string& other) {
+  const Shape& given = call.inputs.at(name).shape;
+  const Shape& wanted = call.inputs.at(other).shape;
+  const std::optional<Shape> shape = broadcast_shapes(wanted, given);
+  if (!shape) {
+    throw bad_argument(name, "{} has shape {}; expected {} or one that broadcasts with it", name,
+                       shape_text(given), shape_text(wanted));
+  }
+  check_shape("the broadcast of the inputs", *shape);
+  return *shape;
+}
+
+void require_shape(const Call& call, const std::string& name, const Shape& shape,
+                   std::string_view what) {
+  if (const Shape& given = call.inputs.at(name).shape; given != shape) {
+    throw bad_argument(name, "{} has shape {}; expected {}, the shape of {}", name,
+                       shape_text(given), shape_text(shape), what);
+  }
+}
+
 std::string real_literal(double value, DType dtype) {
   return dtype == DType::kFloat64 ? exact_literal(value) : exact_literal(static_cast<float>(value));
 }
