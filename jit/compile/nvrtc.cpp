@@ -62,10 +62,11 @@ struct Nvrtc::Library {
   void* builtins;  // Loaded first, so that NVRTC finds it without a search path.
   void* nvrtc;
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is a declarator.
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a declarator.
 #define KILN_BIND(member, function) \
   decltype(&(function)) member =    \
       reinterpret_cast<decltype(&(function))>(find_symbol(nvrtc, #function))
+  // NOLINTEND(bugprone-macro-parentheses)
   KILN_BIND(version, nvrtcVersion);
   KILN_BIND(error_string, nvrtcGetErrorString);
   KILN_BIND(arch_count, nvrtcGetNumSupportedArchs);

@@ -91,7 +91,8 @@ class Overrider {
       if (i >= 2 && tokens[i - 1].text == "define" && tokens[i - 2].text == "#") {
         count = macro_body_length(rest);
       } else if (constant_declaration && rest.size() > 2 && rest[0].text == "=" &&
-                 rest[1].text != "=" && (count = initialiser_length(rest.subspan(1))) > 0) {
+                 rest[1].text != "=" && initialiser_length(rest.subspan(1)) > 0) {
+        count = initialiser_length(rest.subspan(1));
         ++first;
         variables_.insert(constant->first);
       } else {

@@ -86,7 +86,7 @@ template std::optional<int64_t> parse_number(std::string_view);
 template std::optional<uint64_t> parse_number(std::string_view);
 
 AttributeValue convert_attribute(const AttributeSpec& spec, const AttributeValue& given) {
-  const std::string text = std::visit(Spelling(), given);
+  std::string text = std::visit(Spelling(), given);
   const auto require = [&](auto parsed, std::string_view wanted) -> AttributeValue {
     if (!parsed) {
       throw bad_argument(spec.name, "{} is '{:.200}'; expected {}", spec.name, text, wanted);

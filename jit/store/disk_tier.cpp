@@ -133,7 +133,8 @@ std::optional<std::string> DiskTier::insert(const Image& image) {
 // A scan costs a stat per entry, so it waits until the room seen by the last one is used up. Other
 // processes use that room too; scanning every sixteenth of the limit bounds the overshoot.
 void DiskTier::account_for(uint64_t written_bytes) {
-  if ((bytes_until_scan_ -= static_cast<int64_t>(written_bytes)) >= 0) {
+  bytes_until_scan_ -= static_cast<int64_t>(written_bytes);
+  if (bytes_until_scan_ >= 0) {
     return;
   }
   const uint64_t stride = limit_bytes_ / 16;

@@ -62,7 +62,7 @@ Problem::Problem(Plan& plan, const Call& call, const DeviceFacts& device)
   if (!(std::abs(margin) <= 1e30)) {
     throw bad_argument("margin", "margin is {}; expected a finite number", margin);
   }
-  if (!(gamma >= 1e-30 && gamma <= 1e30)) {
+  if (std::isnan(gamma) || gamma < 1e-30 || gamma > 1e30) {
     throw bad_argument("gamma", "gamma is {}; expected a positive number, from 1e-30 to 1e30",
                        gamma);
   }

@@ -62,7 +62,7 @@ TEST_P(Erfinv, IsAccurateNearZeroAndNearOne) {
 
 TEST_P(Erfinv, HandlesTheEdgesOfItsDomain) {
   const Tensor input =
-      Tensor::from_doubles(GetParam(), {9}, {0.0, -0.0, 1, -1, 1.01, -2, INFINITY, -INFINITY, NAN});
+      Tensor::from_doubles(GetParam(), {9}, {0.0, -0.0, 1, -1, 1.01, -2, HUGE_VAL, -HUGE_VAL, NAN});
   EXPECT_TRUE(inverts(input));
   const Tensor output = run(Call("erfinv").input("input", input));
   EXPECT_FALSE(std::signbit(output.at(0)));

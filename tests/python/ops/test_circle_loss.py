@@ -63,14 +63,18 @@ def check(k, source, x, labels, config=None, backward_config=None, **attributes)
             # Moving rows would change which of an asymmetric matrix's pairs are upper ones.
             moves = source == "features" or attributes.get("pairs") != "upper"
             rows = torch.randperm(len(x), generator=generator) if moves else torch.arange(len(x))
-            columns = torch.randperm(x.shape[1], generator=generator) if source == "features" else rows
+            columns = (
+                torch.randperm(x.shape[1], generator=generator) if source == "features" else rows
+            )
             peer = in_pytorch(source, x[rows][:, columns], labels[rows], **attributes)
             yield peer[0], -0.5 * peer[2][rows.argsort()][:, columns.argsort()]
 
     # Kiln computes halves in float32, so it is not given the slack of PyTorch's half arithmetic.
     others = peers if x.dtype == torch.float32 else tuple
     assert_accurate(loss, exact_loss, scale, (peer[0] for peer in others()))
-    assert_accurate(gradient, -0.5 * exact_gradient, terms / 2, (peer[1] for peer in others()), max_norm=True)
+    assert_accurate(
+        gradient, -0.5 * exact_gradient, terms / 2, (peer[1] for peer in others()), max_norm=True
+    )
 
 
 def batch(source, rows, width, dtype=torch.float32, classes=5, seed=0):
@@ -78,7 +82,9 @@ def batch(source, rows, width, dtype=torch.float32, classes=5, seed=0):
     generator = torch.Generator().manual_seed(seed)
     labels = torch.randint(classes, (rows,), generator=generator)
     centres = torch.randn(classes, width, generator=generator, dtype=torch.float64)
-    x = F.normalize(centres[labels] + torch.randn(rows, width, generator=generator, dtype=torch.float64))
+    x = F.normalize(
+        centres[labels] + torch.randn(rows, width, generator=generator, dtype=torch.float64)
+    )
     if source == "similarities":
         x = x @ x.T + 0.1 * torch.randn(rows, rows, generator=generator, dtype=torch.float64)
     return x.to(dtype), labels
@@ -86,7 +92,8 @@ def batch(source, rows, width, dtype=torch.float32, classes=5, seed=0):
 
 @each_source
 @pytest.mark.parametrize(
-    ("pairs", "expected"), [("all", 4.330933604), ("upper", 2.384512507), ("per_anchor", 1.234310978)]
+    ("pairs", "expected"),
+    [("all", 4.330933604), ("upper", 2.384512507), ("per_anchor", 1.234310978)],
 )
 def test_the_worked_example(k, source, pairs, expected):
     x = torch.tensor([[1, 0], [0.6, 0.8], [0, 1], [-0.6, 0.8]], dtype=torch.float64)
@@ -202,7 +209,10 @@ def test_every_run_gives_the_same_bits(k, pairs):
 @pytest.mark.parametrize(
     ("config", "backward_config"),
     [
-        ({"WARPS": 2, "COLUMNS": 32, "STAGES": 2}, {"WARPS": 2, "COLUMNS": 32, "SLICE": 64, "STAGES": 2}),
+        (
+            {"WARPS": 2, "COLUMNS": 32, "STAGES": 2},
+            {"WARPS": 2, "COLUMNS": 32, "SLICE": 64, "STAGES": 2},
+        ),
         ({"WARPS": 8, "WARP_ROWS": 32}, {"WARPS": 8, "SLICE": 256}),
         ({"WARP_ROWS": 32, "COLUMNS": 128, "STAGES": 4}, {"COLUMNS": 128, "STAGES": 4}),
     ],
@@ -225,7 +235,10 @@ def test_per_anchor_is_pytorch_metric_learnings_loss(k):
         x = F.normalize(raw)
         loss, gradient = in_kiln(k, "features", x.detach(), labels, pairs="per_anchor")
         torch.testing.assert_close(loss, expected.detach(), rtol=1e-12, atol=0)
-        ours, theirs = torch.autograd.grad(x, raw, gradient)[0], torch.autograd.grad(expected, raw)[0]
+        ours, theirs = (
+            torch.autograd.grad(x, raw, gradient)[0],
+            torch.autograd.grad(expected, raw)[0],
+        )
         assert (ours - theirs).abs().max() <= 1e-12 * theirs.abs().max()
 
 
@@ -272,7 +285,9 @@ def in_chunks(x, labels, pairs, chunk=2048):
     for rows, s, both in pieces():
         own = rows if pairs == "per_anchor" else slice(None)
         share = (z[own].sigmoid() / len(z))[:, None]
-        weights = [share * (kind.detach() - sums[i, own, None]).exp() for i, kind in enumerate(both)]
+        weights = [
+            share * (kind.detach() - sums[i, own, None]).exp() for i, kind in enumerate(both)
+        ]
         (slopes,) = torch.autograd.grad(both, s, weights)
         for total, g, features in ((gradient, slopes, x), (terms, slopes.abs(), x.abs())):
             total[rows] += g @ features
@@ -283,7 +298,9 @@ def in_chunks(x, labels, pairs, chunk=2048):
 @each_pairs
 def test_the_chunked_reference_is_the_plain_one(pairs):
     x, labels = batch("features", 50, 8, torch.float64)
-    torch.testing.assert_close(in_chunks(x, labels, pairs, 16), in_pytorch("features", x, labels, pairs=pairs))
+    torch.testing.assert_close(
+        in_chunks(x, labels, pairs, 16), in_pytorch("features", x, labels, pairs=pairs)
+    )
 
 
 @contextlib.contextmanager
@@ -313,7 +330,9 @@ def peak_memory(k):
     ],
     ids=str,
 )
-def test_a_huge_batch_agrees_with_float64_in_under_a_gigabyte(start_server, rows, width, dtype, pairs):
+def test_a_huge_batch_agrees_with_float64_in_under_a_gigabyte(
+    start_server, rows, width, dtype, pairs
+):
     x, labels = batch("features", rows, width, dtype, classes=rows // 64)
     with kiln.connect(start_server().address, require_gpu=True) as k, peak_memory(k) as peaks:
         loss, gradient = in_kiln(k, "features", x, labels, pairs=pairs)
