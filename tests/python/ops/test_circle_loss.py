@@ -341,9 +341,7 @@ def test_a_huge_batch_agrees_with_float64_in_under_a_gigabyte(
     x, labels = x.cuda(), labels.cuda()
     exact_loss, scale, exact_gradient, terms = in_chunks(x.double(), labels, pairs)
     peer = in_chunks(x, labels, pairs) if dtype == torch.float32 else None
-    print(
-        f"{peaks[-1] / 1e6:.0f} MB; loss {loss.item()!r} for {exact_loss.item()!r}; gradient off by "
-        f"{(gradient.cuda() - exact_gradient).abs().max() / exact_gradient.abs().max():.2g}"
-    )
+    error = (gradient.cuda() - exact_gradient).abs().max() / exact_gradient.abs().max()
+    print(f"{peaks[-1] / 1e6:.0f} MB; loss {loss:.9g} for {exact_loss:.9g}; gradient {error:.2g}")
     assert_accurate(loss, exact_loss, scale, peer[:1] if peer else ())
     assert_accurate(gradient, exact_gradient, terms, peer[2:3] if peer else (), max_norm=True)
