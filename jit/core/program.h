@@ -44,6 +44,8 @@ struct Call {
   Config config;
   // The largest power of two, up to 16, that divides the address of every tensor.
   uint32_t alignment = 16;
+  // Drawn once for each request, so that a planner can make random choices and still be pure.
+  uint64_t random_seed = 0;
 
   template <class T>
   const T& attribute(const std::string& name) const {

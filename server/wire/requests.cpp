@@ -1,5 +1,7 @@
 #include "server/wire/requests.h"
 
+#include <sys/random.h>
+
 #include <numeric>
 
 #include "jit/compile/user_options.h"
@@ -74,6 +76,14 @@ void narrow_alignment(const Place& place, uint32_t& alignment) {
   }
 }
 
+uint64_t draw_seed() {
+  uint64_t seed = 0;
+  if (getrandom(&seed, sizeof seed, 0) != sizeof seed) {
+    throw system_failure("drawing a random seed");
+  }
+  return seed;
+}
+
 void read_destinations(const v1::RunRequest& message, Request& request) {
   for (const auto& [name, tensor] : message.destinations()) {
     Destination& destination = request.destinations[name];
@@ -141,7 +151,8 @@ Request read_request(const v1::RunRequest& message, Engine& engine, const Reques
   Request request{
       .program = &engine.registry.find(message.op()),
       .call = {.extra_outputs = {message.extra_outputs().begin(), message.extra_outputs().end()},
-               .config = {message.config().begin(), message.config().end()}},
+               .config = {message.config().begin(), message.config().end()},
+               .random_seed = draw_seed()},
       .device = {message.device(), message.require_gpu()},
       .workspace = context.workspace};
   if (!message.workspace().empty()) {
