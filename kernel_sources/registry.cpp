@@ -5,12 +5,15 @@
 #include "jit/core/error.h"
 
 // One line for each planner, which defines add_<name>.
-#define KILN_OP_FAMILIES(X) \
-  X(circle_loss)            \
-  X(circle_loss_backward)   \
-  X(erfinv)                 \
-  X(gaussian_nll_loss)      \
-  X(kl_div)
+#define KILN_OP_FAMILIES(X)       \
+  X(circle_loss)                  \
+  X(circle_loss_backward)         \
+  X(erfinv)                       \
+  X(fractional_max_pool)          \
+  X(fractional_max_pool_backward) \
+  X(gaussian_nll_loss)            \
+  X(kl_div)                       \
+  X(max_unpool)
 
 namespace kiln {
 
