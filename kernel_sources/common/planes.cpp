@@ -63,14 +63,6 @@ Extents per_axis_from(const Call& call, const std::string& name, size_t rank, in
   return values;
 }
 
-void require_shape(const Call& call, const std::string& name, const Shape& shape,
-                   std::string_view whose) {
-  if (const Shape& given = call.inputs.at(name).shape; given != shape) {
-    throw bad_argument(name, "{} has shape {}; expected {}, that of {}", name, shape_text(given),
-                       shape_text(shape), whose);
-  }
-}
-
 void require_float(const Call& call, const std::string& name) {
   if (const DType dtype = call.inputs.at(name).dtype; !is_float(dtype)) {
     throw bad_argument(name, "{} is {}; expected float32, float64, float16 or bfloat16", name,

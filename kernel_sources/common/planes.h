@@ -39,9 +39,6 @@ std::array<T, kAxes> per_axis(const Call& call, const std::string& name, size_t 
 // The same for integers that must be `least` or more, which absent axes get.
 Extents per_axis_from(const Call& call, const std::string& name, size_t rank, int64_t least);
 
-// `whose` ends the message: "mask has shape [2]; expected [3], that of <whose>".
-void require_shape(const Call& call, const std::string& name, const Shape& shape,
-                   std::string_view whose);
 void require_float(const Call& call, const std::string& name);
 void require_offsets(const Call& call, const std::string& name);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "jit/core/error.h"
+#include "kernel_sources/common/operands.h"
 
 namespace kiln {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "jit/core/error.h"
+#include "kernel_sources/common/operands.h"
 
 namespace kiln {
 namespace {
