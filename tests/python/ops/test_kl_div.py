@@ -186,6 +186,15 @@ def test_a_wrong_call_names_its_fault(k, changes, words):
         k.ops.kl_div_backward(**call | changes)
 
 
+@pytest.mark.parametrize("target", [(2**16, 2**16), (2**16, 1), (2**16,)], ids=str)
+def test_a_backward_with_64_bit_indices_keeps_its_arrays_out_of_local_memory(k, target):
+    inputs = [kiln.Spec(shape, "bfloat16") for shape in [(2**16, 2**16), target, ()]]
+    compiled = k.compile("kl_div_backward", *inputs, arch="sm_75")
+    (image,) = compiled.images
+    assert "ld.global.nc" in image.ptx
+    assert ".local" not in image.ptx
+
+
 @needs_gpu
 @each_float
 def test_tensors_need_not_be_aligned(k, dtype):
