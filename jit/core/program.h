@@ -16,6 +16,12 @@ struct TensorPort {
   std::string name;
   std::string description;
   bool optional = false;  // an input that may be left out, or an auxiliary output
+  DType default_dtype =
+      DType::kFloat32;  // of an input that is written out or generated without one
+
+  static TensorPort of_integers(std::string name, std::string description) {
+    return {std::move(name), std::move(description), false, DType::kInt64};
+  }
 };
 
 struct Tunable {

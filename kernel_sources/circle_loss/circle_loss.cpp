@@ -51,7 +51,7 @@ class CircleLoss final : public Op {
                 "matrix "
                 "is never stored.",
             .inputs = {{"features", "[B, D]. The similarities are features features^T.", true},
-                       {"labels", "[B], of any integer type."},
+                       TensorPort::of_integers("labels", "[B], of any integer type."),
                        {"similarities", "[B, B], in place of features.", true}},
             .attributes = attributes(),
             .outputs = {{"output", "0-d."},

@@ -39,7 +39,7 @@ class CircleLossBackward final : public Op {
                 "The weights max(0, 1 + m - s) and max(0, s + m) are held constant, as the loss "
                 "defines, so this is not what finite differences give.",
             .inputs = {{"features", "As in the forward call.", true},
-                       {"labels", "As in the forward call."},
+                       TensorPort::of_integers("labels", "As in the forward call."),
                        {"grad_output", "0-d."},
                        {"logsumexp_positive", "From the forward call."},
                        {"logsumexp_negative", "From the forward call."},

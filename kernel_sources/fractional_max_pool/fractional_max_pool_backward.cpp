@@ -66,7 +66,7 @@ class FractionalMaxPoolBackward final : public Op {
                        "The mask says all: the forward's draw may be given, but is not needed.",
             .inputs = {{"input", "The forward's. Only its shape and type are read."},
                        {"grad_output", "The gradient with respect to the output."},
-                       {"mask", "The forward's: int64 or int32."},
+                       TensorPort::of_integers("mask", "The forward's: int64 or int32."),
                        {"random_samples", "The forward's.", true}},
             .attributes = pooling_attributes(),
             .outputs = {{"grad_input", "Of the input's shape and type."}},

@@ -60,7 +60,8 @@ std::string unsigned_type(uint32_t bytes) { return fmt::format("uint{}_t", 8 * b
 
 std::vector<TensorPort> forward_inputs() {
   return {{"input", "The maxima, channels first. The batch axis is optional."},
-          {"indices", "For each, its offset in its own output plane: int32 or int64."}};
+          TensorPort::of_integers("indices",
+                                  "For each, its offset in its own output plane: int32 or int64.")};
 }
 
 class MaxUnpool final : public Op {

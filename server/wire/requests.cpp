@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "jit/compile/user_options.h"
@@ -12,7 +13,7 @@ namespace {
 
 constexpr size_t kIpcHandleBytes = 64;
 
-DType read_dtype(const std::string& name, const v1::Tensor& tensor) {
+DType read_dtype(const std::string& name, const v1::Tensor& tensor, DType default_dtype) {
   if (is_dtype(tensor.dtype())) {
     return static_cast<DType>(tensor.dtype());
   }
@@ -23,7 +24,7 @@ DType read_dtype(const std::string& name, const v1::Tensor& tensor) {
   if (!tensor.has_values() && !tensor.has_generator()) {
     throw bad_argument(name, "{} has no dtype; only values and generators may leave it out", name);
   }
-  return tensor.generator().kind() == v1::Generator::RANDINT ? DType::kInt64 : DType::kFloat32;
+  return tensor.generator().kind() == v1::Generator::RANDINT ? DType::kInt64 : default_dtype;
 }
 
 Generator read_generator(const std::string& name, const v1::Generator& message) {
@@ -46,8 +47,8 @@ IpcPlace read_ipc(const std::string& name, const v1::CudaIpc& message) {
   return {message.handle(), message.offset(), message.device_uuid()};
 }
 
-TensorSpec read_spec(const std::string& name, const v1::Tensor& tensor,
-                     const Workspace* workspace) {
+TensorSpec read_spec(const std::string& name, const v1::Tensor& tensor, const Workspace* workspace,
+                     DType default_dtype) {
   if (workspace == nullptr &&
       (tensor.has_handle() || tensor.has_shared_memory() || tensor.has_cuda_ipc())) {
     throw bad_argument(name, "{} can only be reached through a workspace, and the call names none",
@@ -60,7 +61,8 @@ TensorSpec read_spec(const std::string& name, const v1::Tensor& tensor,
       return *resident;
     }
   }
-  TensorSpec spec{read_dtype(name, tensor), {tensor.shape().begin(), tensor.shape().end()}};
+  TensorSpec spec{read_dtype(name, tensor, default_dtype),
+                  {tensor.shape().begin(), tensor.shape().end()}};
   check_shape(name, spec.shape);
   if (resident && resident->bytes() != spec.bytes()) {
     throw bad_argument(name, "{} is given as {}, but its handle holds {}", name, spec.text(),
@@ -116,7 +118,7 @@ Place read_place(const std::string& name, const v1::Place& message) {
 
 Storage read_tensor(const std::string& name, const v1::Tensor& tensor, const Workspace* workspace,
                     TensorSpec& spec) {
-  spec = read_spec(name, tensor, workspace);
+  spec = read_spec(name, tensor, workspace, spec.dtype);
   switch (tensor.storage_case()) {
     case v1::Tensor::kData:
       if (tensor.data().size() != spec.bytes()) {
@@ -160,6 +162,10 @@ Request read_request(const v1::RunRequest& message, Engine& engine, const Reques
   }
   Call& call = request.call;
   for (const auto& [name, tensor] : message.inputs()) {
+    const std::vector<TensorPort>& ports = request.program->signature().inputs;
+    if (const auto port = std::ranges::find(ports, name, &TensorPort::name); port != ports.end()) {
+      call.inputs[name].dtype = port->default_dtype;
+    }
     const Storage& storage = request.storage[name] =
         read_tensor(name, tensor, request.workspace.get(), call.inputs[name]);
     if (const auto* place = std::get_if<Place>(&storage)) {

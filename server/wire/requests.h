@@ -7,7 +7,8 @@
 
 namespace kiln {
 
-// These two results refer to the tensor bytes in their messages. `workspace` may be null.
+// These two results refer to the tensor bytes in their messages. `workspace` may be null, and
+// `spec` comes in with the dtype to use if the tensor names none.
 Request read_request(const v1::RunRequest& message, Engine& engine, const RequestContext& context);
 Storage read_tensor(const std::string& name, const v1::Tensor& tensor, const Workspace* workspace,
                     TensorSpec& spec);

@@ -82,6 +82,13 @@ TEST(Json, IsEnoughToRunAnOp) {
               HasSubstr(R"("values":1})"));
 }
 
+TEST(Json, TakesLabelsAsIntegersWithoutBeingTold) {
+  EXPECT_THAT(run_json(R"({"op": "circle_loss", "output_form": "VALUES", "inputs": {
+      "similarities": {"values": [[1, 0], [0, 1]]}, "labels": {"values": [3, 3]}}})")
+                  .outputs,
+              HasSubstr(R"("values":0})"));
+}
+
 TEST(Tensors, AreCheckedAgainstWhatWasSent) {
   for (const auto& [tensor, words] : std::vector<std::pair<std::string, std::string>>{
            {R"({"dtype": "FLOAT32", "shape": [2], "data": "AAAAAA=="})",

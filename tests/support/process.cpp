@@ -44,7 +44,11 @@ KilnProcess::~KilnProcess() {
   }
 }
 
-void KilnProcess::signal(int number) const { kill(pid_, number); }
+void KilnProcess::signal(int number) const {
+  if (pid_ != 0) {
+    kill(pid_, number);
+  }
+}
 
 Outcome KilnProcess::wait() {
   int status = 0;

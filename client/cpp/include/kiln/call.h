@@ -22,7 +22,7 @@ enum class Distribution { kZeros = 1, kOnes = 2, kRand = 3, kRandn = 4, kRandint
 struct Generated {
   Distribution distribution = Distribution::kZeros;
   Shape shape{};
-  std::optional<DType> dtype{};  // Left out: float32, or int64 for kRandint.
+  std::optional<DType> dtype{};  // Left out: as for a Literal, but int64 for kRandint.
   uint64_t seed = 0;             // Give each tensor of a call its own.
   std::optional<double> low{};   // kRand and kRandint draw from [low, high): by default
   std::optional<double> high{};  // [0, 1) and [0, 10).
@@ -31,7 +31,7 @@ struct Generated {
 // A small tensor written by hand: a number, or lists whose nesting gives the shape.
 struct Literal {
   Value values{};
-  std::optional<DType> dtype{};  // Left out: float32.
+  std::optional<DType> dtype{};  // Left out: float32, or int64 for labels and indices.
 };
 
 // A tensor without its elements, which is all that Client::compile and Client::plan need.
