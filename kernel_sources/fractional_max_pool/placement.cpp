@@ -18,6 +18,7 @@ Spacing<Real> spacing_of(const Pooling& pooling, size_t axis, double random_u) {
   const int64_t out = pooling.out.extents[axis];
   const auto u = static_cast<Real>(random_u);
   if (pooling.has_kernel()) {
+    // A lone window is the last for PyTorch, and starts at 0 for Paddle.
     return {out > 1 ? Real(in - pooling.kernel[axis]) / Real(out - 1) : 0, u};
   }
   const Real alpha = Real(in) / Real(out);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "jit/core/error.h"
 #include "kernel_sources/common/operands.h"
 
@@ -47,7 +49,7 @@ Extents output_extents(const Call& call, const Planes& in) {
     }
     const double ratio = per_axis(call, "output_ratio", in.rank, 1.0)[axis];
     const double extent = static_cast<double>(whole) * ratio;
-    if (!(ratio >= 0 && extent < static_cast<double>(whole + 1))) {
+    if (std::isnan(ratio) || ratio < 0 || extent >= static_cast<double>(whole + 1)) {
       throw bad_argument("output_ratio", "output_ratio is {} for the {}; expected 0 to 1", ratio,
                          axis_name(axis));
     }
@@ -80,7 +82,7 @@ void check_draw(const Call& call, const Pooling& pooling) {
                        call.attribute<std::string>("convention"), other, own);
   }
   if (call.attributes.contains("random_u")) {
-    if (const double u = call.attribute<double>("random_u"); !(u > 0 && u < 1)) {
+    if (const double u = call.attribute<double>("random_u"); std::isnan(u) || u <= 0 || u >= 1) {
       throw bad_argument("random_u", "random_u is {}; expected more than 0 and less than 1", u);
     }
   }
@@ -90,7 +92,7 @@ void check_draw(const Call& call, const Pooling& pooling) {
     as_input.push_back(static_cast<int64_t>(pooling.in.rank));
     if (samples->second.shape != as_input) {
       require_shape(call, "random_samples", pooling.samples_shape(),
-                    "one sample for each plane and spatial axis");
+                    "a sample for each plane and spatial axis");
     }
   }
 }

@@ -31,7 +31,8 @@ std::optional<Tiling> tile_with(const Unpooling& geometry, int64_t vector) {
     const int64_t kernel = geometry.kernel[axis];
     const int64_t stride = geometry.stride[axis];
     const int64_t padding = geometry.padding[axis];
-    if (padding >= kernel || std::max(kernel, stride) > kMostUnrolledCells / unrolled) {
+    if (padding < 0 || padding >= kernel ||
+        std::max(kernel, stride) > kMostUnrolledCells / unrolled) {
       return std::nullopt;
     }
     unrolled *= std::max(kernel, stride);

@@ -54,9 +54,10 @@ Extents output_extents(const Call& call, const Unpooling& geometry) {
     }
     if (!requested && natural > INT64_MAX) {
       throw bad_argument("stride",
-                         "kernel_size {} and stride {} give the output a {} of {}, which no "
-                         "tensor can have",
-                         geometry.kernel[axis], stride, axis_name(axis), natural);
+                         "kernel_size {}, stride {} and padding {} give the output a {} of {}, "
+                         "which no tensor can have",
+                         geometry.kernel[axis], stride, geometry.padding[axis], axis_name(axis),
+                         natural);
     }
     extents[axis] = requested ? extents[axis] : static_cast<int64_t>(natural);
   }
@@ -78,7 +79,7 @@ Unpooling Unpooling::of(const Call& call, size_t rank) {
   geometry.kernel = per_axis_from(call, "kernel_size", rank, 1);
   geometry.stride =
       call.attributes.contains("stride") ? per_axis_from(call, "stride", rank, 1) : geometry.kernel;
-  geometry.padding = per_axis_from(call, "padding", rank, 0);
+  geometry.padding = per_axis(call, "padding", rank, int64_t{0});
   geometry.out = {rank, geometry.in.leading, output_extents(call, geometry)};
   check_shape("output", geometry.out.shape());
   return geometry;

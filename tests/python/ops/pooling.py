@@ -31,10 +31,10 @@ each_paddle_source = pytest.mark.parametrize(
 
 def paddle_cases(source, family, folder):
     """Gives (op, attributes, tensors) for each call that Paddle made to an op of the family."""
-    path = GOLDEN / "paddle_pools.npz"
+    path = GOLDEN / "pools.npz"
     if source == "live":
         path = folder / path.name
-        subprocess.run([sys.executable, GOLDEN / "paddle_pools.py", path, "--seed=1"], check=True)
+        subprocess.run([sys.executable, GOLDEN / "make_pools.py", path, "--seed=1"], check=True)
     cases = []
     with np.load(path) as recorded:
         for i, call in enumerate(map(json.loads, recorded["calls"])):

@@ -148,10 +148,11 @@ def test_output_size_is_the_extents_or_the_whole_shape(k, size):
     assert k.ops.max_unpool1d(values[0], indices[0], 2, output_size=size).shape == (1, 5)
 
 
-def test_padding_may_exceed_the_kernel(k):
+@pytest.mark.parametrize("padding", [2, -1])
+def test_padding_that_no_pool_has_only_sizes_the_output(k, padding):
     values, indices = torch.tensor([[1.0, 2, 3, 4]]), torch.tensor([[0, 0, 1, 3]])
-    expected = functional.max_unpool1d(values, indices, 2, padding=2)
-    assert_same(k.ops.max_unpool1d(values, indices, 2, padding=2), expected)
+    expected = functional.max_unpool1d(values, indices, 2, padding=padding)
+    assert_same(k.ops.max_unpool1d(values, indices, 2, padding=padding), expected)
 
 
 def test_a_gradient_takes_its_inputs_type(k):
@@ -208,7 +209,7 @@ EMPTY = torch.ones(3, 2, 5, 0)
         ({"kernel_size": (2, 2, 2)}, "kernel_size is [2, 2, 2]; expected one number, or one"),
         ({"kernel_size": ()}, "kernel_size is []"),
         ({"stride": -1}, "stride is [-1]"),
-        ({"padding": -1}, "padding is [-1]"),
+        ({"padding": -(2**63)}, "a height of 18446744073709551620"),
         ({"padding": 2}, "padding is [2], which leaves the output a height of 0"),
         ({"padding": 2**63 - 1}, "a height of -18446744073709551610"),
         ({"stride": 2**63 - 1}, "a height of 9223372036854775809"),

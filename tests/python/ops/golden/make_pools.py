@@ -1,7 +1,6 @@
 """Records what paddlepaddle's fractional pools and unpools give for seeded random calls.
 
-    python paddle_pools.py paddle_pools.npz
-
+Usage: make_pools.py FILE [--seed N]. pools.npz here is seed 0, from paddlepaddle 3.3.1.
 Each call is a line of JSON under "calls", and its tensors are under "<number>.<name>".
 """
 
