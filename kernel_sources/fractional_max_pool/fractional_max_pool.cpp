@@ -98,7 +98,7 @@ class FractionalMaxPool final : public Op {
                          true},
                         {"random_u", "The one that was used: 0-d float64.", true},
                         {"random_samples", "For convention=torch, those that were used.", true}},
-            .tunables = {{"BLOCK", {256, 128, 512}}, {"UNROLL", {4, 1, 2, 3, 6, 8}}}}),
+            .tunables = {{"BLOCK", {128, 64, 256, 512}}, {"UNROLL", {3, 1, 2, 4, 6, 8}}}}),
         rank_(rank) {}
 
   Plan plan(const Call& call, const DeviceFacts& device) const override {

@@ -70,8 +70,8 @@ class FractionalMaxPoolBackward final : public Op {
                        {"random_samples", "The forward's.", true}},
             .attributes = pooling_attributes(),
             .outputs = {{"grad_input", "Of the input's shape and type."}},
-            .tunables = {{"BLOCK", {128, 256, 512}},
-                         {"UNROLL", {4, 2, 8}},
+            .tunables = {{"BLOCK", {128, 64, 256, 512}},
+                         {"UNROLL", {2, 1, 4, 8}},
                          {"TILE", {2048, 1024, 4096}}}}),
         rank_(rank) {}
 

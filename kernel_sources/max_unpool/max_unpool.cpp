@@ -112,7 +112,9 @@ class MaxUnpool final : public Op {
   };
 
   static constexpr CounterRef kStray{0};
-  static constexpr CounterRef kArrivals{1};
+  static constexpr CounterRef kDealt{1};
+  static constexpr CounterRef kDone{2};
+  static constexpr CounterRef kArrivals{3};
 
   static void add_gather(Plan& plan, const Call& call, const Unpooling& geometry,
                          const Tiling& tiling, const Buffers& buffers) {
@@ -146,19 +148,13 @@ class MaxUnpool final : public Op {
                                  : plan.add_buffer("claims", BufferRole::kScratch, claim_spec);
     plan.specialisations.back().constants["CLAIM"] = device_type(claim_spec.dtype);
 
-    // Few blocks, so that a launch with nothing to do is soon over.
-    const auto wave = [&](uint64_t count) { return one_wave(call, device, count); };
-    const RawBytes in = by_value(Box::of(geometry.in.extents));
-    const RawBytes out = by_value(Box::of(geometry.out.extents));
-    const uint64_t inputs = geometry.in.elements();
-    const uint64_t outputs = geometry.out.elements();
-    add_kernel_launch(plan, "max_unpool_clear", wave(outputs), {by_value(outputs), claims, kStray});
-    add_kernel_launch(plan, "max_unpool_claim", wave(inputs),
-                      {by_value(inputs), in, out, buffers.indices, claims, kStray,
-                       add_offset_check(plan, buffers.indices, geometry.out, "output")});
     add_kernel_launch(
-        plan, "max_unpool_resolve", wave(outputs),
-        {by_value(outputs), in, out, buffers.input, claims, buffers.output, kStray, kArrivals});
+        plan, "max_unpool_scatter",
+        one_wave(call, device, std::max(geometry.in.elements(), geometry.out.elements())),
+        {by_value(geometry.in.count()), by_value(Box::of(geometry.in.extents)),
+         by_value(Box::of(geometry.out.extents)), buffers.input, buffers.indices, claims,
+         buffers.output, kStray, kDealt, kDone, kArrivals,
+         add_offset_check(plan, buffers.indices, geometry.out, "output")});
   }
 
   size_t rank_;
