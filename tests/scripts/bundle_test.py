@@ -42,6 +42,10 @@ class Bundle(unittest.TestCase):
         )
         self.assertIn("compiled in", first)
         self.assertIn("memory cache hit", second)
+        # The losses are from the formula, in PyTorch's float64.
+        for shown, loss in [(first, 4.330933604), (second, 5.724194062)]:
+            self.assertAlmostEqual(float(re.search(r"scalar\s+(\S+)", shown)[1]), loss, delta=3e-6)
+            self.assertRegex(shown, r"(?m)^device +(cpu|cuda:\d)")
 
     def test_the_demo_runs_in_the_build_tree(self):
         self.assert_demo_compiles_then_hits_the_cache()
