@@ -37,13 +37,18 @@ uint64_t lanes_of(const SumLayout& layout, uint64_t row, uint64_t run, const Axi
 
 }  // namespace
 
-AxisSum lay_out_sum(const BroadcastSpace& space, const AxisSumShape& shape) {
+SumLayout count_terms(const BroadcastSpace& space, uint64_t summed_axes, uint64_t vector) {
   SumLayout layout;
-  const uint64_t row = space.extents()[0] / shape.vector;
   for (size_t axis = 0; axis < space.extents().size(); ++axis) {
-    uint64_t& count = (shape.summed_axes >> axis & 1) != 0 ? layout.terms : layout.sums;
-    count *= axis == 0 ? row : space.extents()[axis];
+    uint64_t& count = (summed_axes >> axis & 1) != 0 ? layout.terms : layout.sums;
+    count *= space.extents()[axis] / (axis == 0 ? vector : 1);
   }
+  return layout;
+}
+
+AxisSum lay_out_sum(const BroadcastSpace& space, const AxisSumShape& shape) {
+  SumLayout layout = count_terms(space, shape.summed_axes, shape.vector);
+  const uint64_t row = space.extents()[0] / shape.vector;
   const uint64_t run = run_of(layout, row, shape);
   const uint64_t lanes = lanes_of(layout, row, run, shape);
   layout.run_bits = std::countr_zero(run);

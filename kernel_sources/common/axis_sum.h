@@ -26,6 +26,9 @@ struct AxisSum {
   uint32_t blocks_per_tile = 1;
 };
 
+// A layout with only `sums` and `terms` set.
+SumLayout count_terms(const BroadcastSpace& space, uint64_t summed_axes, uint64_t vector);
+
 AxisSum lay_out_sum(const BroadcastSpace& space, const AxisSumShape& shape);
 
 }  // namespace kiln

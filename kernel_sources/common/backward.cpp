@@ -13,6 +13,9 @@
 namespace kiln {
 namespace {
 
+constexpr uint64_t kFewTerms = 8;
+constexpr uint64_t kLongestBatch = 8;
+
 struct Variable {
   ElementwiseOperand operand;
   std::optional<BufferRef> gradient;  // if it is needed
@@ -81,9 +84,12 @@ void add_pass(Plan& plan, const Pass& pass, const ElementwiseLaunch& launch,
   SumLayout layout;
   Argument partials = null_pointer();
   if (pass.summed_axes != 0) {
-    // A pack must not straddle two sums. More of the narrower packs keep as much in flight.
+    // A pack must not straddle two sums. More of the narrower packs keep as much in flight, but a
+    // batch that is longer than a sum would mostly read packs twice.
     const uint64_t narrowed = std::gcd(vector, space.extents()[0]);
-    unroll *= std::min<uint64_t>(vector / narrowed, 4);
+    const bool few_terms = count_terms(space, pass.summed_axes, narrowed).terms < kFewTerms;
+    unroll = std::min((few_terms ? 1 : unroll) * std::min<uint64_t>(vector / narrowed, 4),
+                      kLongestBatch);
     vector = narrowed;
     const auto blocks = static_cast<uint64_t>(device.sm_count * call.config.at("BLOCKS_PER_SM"));
     const AxisSum sum = lay_out_sum(space, {pass.summed_axes, vector, unroll, block, blocks});
@@ -133,9 +139,9 @@ Signature backward_signature(Signature forward, std::string details) {
                  "over the axes along which its input was broadcast.",
       .inputs = forward.inputs,
       .attributes = std::move(forward.attributes),
-      .tunables = {{"BLOCK", {128, 256, 512}},
-                   {"UNROLL", {2, 1, 4}},
-                   {"BLOCKS_PER_SM", {16, 4, 8, 32, 64}}}};
+      .tunables = {{"BLOCK", {256, 128, 512}},
+                   {"UNROLL", {4, 1, 2}},
+                   {"BLOCKS_PER_SM", {8, 4, 16, 32, 64}}}};
   for (const TensorPort& input : forward.inputs) {
     backward.attributes.push_back({"need_" + input.name, fmt::format("Give grad_{}.", input.name),
                                    AttributeType::kBool, true});

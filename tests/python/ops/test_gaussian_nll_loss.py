@@ -86,7 +86,7 @@ def test_two_gradients_share_a_sum_and_the_third_has_its_own(k, dtype):
     "config",
     [
         {"BLOCK": 512, "UNROLL": 1, "BLOCKS_PER_SM": 4},
-        {"BLOCK": 256, "UNROLL": 4, "BLOCKS_PER_SM": 64},
+        {"BLOCK": 128, "UNROLL": 2, "BLOCKS_PER_SM": 64},
     ],
     ids=str,
 )
