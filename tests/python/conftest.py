@@ -1,4 +1,5 @@
 import contextlib
+import os
 
 import pytest
 from relay import Relay
@@ -38,8 +39,10 @@ def start_server(tmp_path):
 
 
 @pytest.fixture
-def k(server):
-    with kiln.connect(server.address) as connection:
+def k(request):
+    """KILN_TEST_SERVER names a server to use instead, such as one under compute-sanitizer."""
+    address = os.environ.get("KILN_TEST_SERVER") or request.getfixturevalue("server").address
+    with kiln.connect(address) as connection:
         yield connection
 
 
