@@ -5,9 +5,9 @@
 
 #include <array>
 #include <bit>
-#include <cstring>
 #include <limits>
 
+#include "jit/cuda/ipc_mappings.h"
 #include "jit/cuda/module.h"
 #include "jit/cuda/stream.h"
 
@@ -71,23 +71,7 @@ class CudaBackend final : public Backend {
     return {memory.data(), [this](void* start) { context_.enter().host_unregister(start); }};
   }
 
-  ForeignMemory open_ipc(const std::string& handle) override {
-    const Driver& driver = context_.enter();
-    CUipcMemHandle opaque{};
-    std::memcpy(&opaque, handle.data(), std::min(handle.size(), sizeof opaque));
-    CUdeviceptr address = 0;
-    try {
-      driver.check(driver.ipc_open(&address, opaque, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
-                   "opening the client's GPU memory");
-    } catch (const Error& failure) {
-      throw Error(Code::kFailedPrecondition, failure.what(), {.reason = Reason::kIpcUnavailable});
-    }
-    const std::shared_ptr<void> owner(
-        nullptr, [this, address](void*) { context_.enter().ipc_close(address); });
-    size_t bytes = 0;
-    driver.check(driver.address_range(nullptr, &bytes, address), "sizing the client's GPU memory");
-    return {address, bytes, owner};
-  }
+  ForeignMemory open_ipc(const std::string& handle) override { return ipc_.open(handle); }
 
   MemoryUse memory_use() override {
     return {.used_bytes = pool_attribute(CU_MEMPOOL_ATTR_USED_MEM_CURRENT),
@@ -114,6 +98,7 @@ class CudaBackend final : public Backend {
   cuda::Context context_;
   DeviceFacts facts_;
   cuda::CudaStream idle_stream_;
+  cuda::IpcMappings ipc_{context_};
   CUmemoryPool pool_ = nullptr;
 };
 

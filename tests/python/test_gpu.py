@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -145,6 +146,14 @@ def test_cuda_destinations_may_be_unaligned_strided_or_the_input(k):
         assert_is_erfinv(out, x)
     assert flat[0] == flat[-1] == 0
     assert not columns[:, 0].any()
+
+
+def test_threads_may_send_the_same_cuda_tensor_at_once(k):
+    x = on_gpu(MIB)
+    with ThreadPoolExecutor(10) as pool:
+        results = list(pool.map(lambda _: k.ops.erfinv(x), range(100)))
+    assert_is_erfinv(results[0], x)
+    assert all(torch.equal(result, results[0]) for result in results)
 
 
 def test_cuda_tensors_mix_with_host_and_resident_ones(k):
