@@ -3,6 +3,11 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
+if(Protobuf_VERSION VERSION_LESS 3.21)
+  message(FATAL_ERROR "Kiln needs protobuf 3.21 or later, as in Debian 12 and Ubuntu 24.04, and this "
+                      "system has ${Protobuf_VERSION}. To run here, make a bundle on Debian 12; see "
+                      "docs/building.md.")
+endif()
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)

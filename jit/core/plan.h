@@ -34,7 +34,7 @@ struct StatusRef {
   uint32_t check = 0;
 };
 
-// A pointer to a 32-bit counter that is zero when the kernel starts and that the kernel leaves at
+// A pointer to a 32-bit counter that is zero when the plan starts and that its kernels leave at
 // zero. Unlike a zeroed buffer, it costs no fill on each run.
 struct CounterRef {
   uint32_t counter = 0;

@@ -72,7 +72,7 @@ Samples add_samples(Plan& plan, const Call& call, const Pooling& pooling) {
     }
   }
   return {spec.dtype, given, spec.count(),
-          plan.add_check(given, "expected 0 or more, and less than 1")};
+          plan.add_check(given, "expected a finite number, usually from 0 to 1")};
 }
 
 class FractionalMaxPool final : public Op {

@@ -67,7 +67,7 @@ __device__ Region region_of(Index element, const Layout& layout, const DATA* inp
   for (int axis = kFirstAxis; axis < kAxes; ++axis) {
     kiln::Spacing<Real> spacing = layout.spacings[axis];
     if constexpr (kTorch) {
-      // PyTorch orders a plane's samples (W, H), but (D, H, W). A bad one still gives a window
+      // PyTorch orders a plane's samples (W, H), but (D, H, W). Any value still gives a window
       // within the plane, since conversion saturates and the start is clamped.
       const SAMPLE* own = samples + uint64_t{point.plane} * RANK;
       spacing.u = convert<Real>(own[RANK == 2 ? kWidth - axis : axis]);
@@ -179,7 +179,7 @@ __global__ void __launch_bounds__(BLOCK)
   if constexpr (kTorch) {
     for (uint64_t i = uint64_t{blockIdx.x} * BLOCK + threadIdx.x; i < samples_to_check;
          i += uint64_t{gridDim.x} * BLOCK) {
-      if (const auto sample = widen(samples[i]); !(sample >= 0 && sample < 1)) {
+      if (!isfinite(widen(samples[i]))) {
         bad_sample->report(i);
       }
     }

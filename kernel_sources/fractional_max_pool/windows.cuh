@@ -45,7 +45,11 @@ struct Spacing {
  private:
   template <class Int>
   KILN_HOST_DEVICE Int truncated_edge(Int i) const {
-    return Int((Real(i) + u) * alpha) - Int(u * alpha);
+    // Through a signed type, since PyTorch pools with negative samples too.
+    const auto truncated = [](Real x) {
+      return sizeof(Int) == 4 ? Int(int(x)) : Int((long long)x);
+    };
+    return truncated((Real(i) + u) * alpha) - truncated(u * alpha);
   }
 
   template <class Int>

@@ -324,8 +324,22 @@ def test_a_mask_outside_its_plane_is_named(k, bad):
         k.ops.fractional_max_pool2d_backward(torch.ones(2, 7, 7), mask.float(), mask, output_size=3)
 
 
-@pytest.mark.parametrize("bad", [-0.5, 1, 1e30, -1e30, INF, NAN])
-def test_a_sample_outside_the_unit_interval_is_named(k, bad):
+@pytest.mark.parametrize("sample", [-8.3, -0.5, 1, 7.7, 1e30, -1e30])
+def test_a_sample_outside_the_unit_interval_pools_as_in_torch_or_within_the_plane(k, sample):
+    values, samples = randn(2, 3, 17, 17), torch.full((2, 3, 2), float(sample))
+    output, mask = k.ops.fractional_max_pool2d(
+        values, samples, output_size=9, kernel_size=2, convention="torch", return_mask=True
+    )
+    assert torch.equal(output.flatten(2), values.flatten(2).gather(2, mask.flatten(2)))
+    if abs(sample) < 10:
+        _, expected = torch.nn.functional.fractional_max_pool2d(
+            values, 2, 9, return_indices=True, _random_samples=samples
+        )
+        assert torch.equal(mask, expected)
+
+
+@pytest.mark.parametrize("bad", [INF, -INF, NAN])
+def test_a_sample_that_is_not_finite_is_named(k, bad):
     samples = samples_for((2, 3, 7, 7), 2)
     samples[1, 2, 1] = bad
     with pytest.raises(kiln.BadDataError, match=re.escape("random_samples[1, 2, 1] is ")):

@@ -120,12 +120,6 @@ def in_pytorch(name, x):
 
 
 def check(name, sample):
-    draw = sample.kwargs.get("_random_samples")
-    if draw is not None and ((draw < 0) | (draw >= 1)).any():
-        # PyTorch checks no range, and one of its samples draws from -9 to 9.
-        with pytest.raises(kiln.BadDataError, match="random_samples"):
-            evaluate(getattr(kiln.torch, name), sample)
-        sample.kwargs["_random_samples"] = draw.abs().frac()
     theirs = in_pytorch(name, sample.input)
     outputs, _, gradients = evaluate(getattr(kiln.torch, name), sample)
     peers, _, peer_gradients = evaluate(theirs, sample)
