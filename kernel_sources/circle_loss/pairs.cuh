@@ -31,6 +31,11 @@ __device__ inline double power_of_two(double exponent) { return exp2(exponent); 
 
 __device__ inline double softplus(double z) { return (z > 0 ? z : 0) + log1p(exp(-fabs(z))); }
 
+// Never fused into the subtraction that follows. The backward pass must get the very level that the
+// forward pass summed, since gamma magnifies any difference.
+__device__ inline float rounded_product(float a, float b) { return __fmul_rn(a, b); }
+__device__ inline double rounded_product(double a, double b) { return __dmul_rn(a, b); }
+
 struct Pair {
   Real weight;
   Real level;
@@ -38,7 +43,7 @@ struct Pair {
   __device__ Pair(Real similarity, bool positive) {
     const Real distance = positive ? 1 - similarity : similarity;
     weight = fmax(distance + MARGIN, Real(0));
-    level = weight * (distance - MARGIN);
+    level = rounded_product(weight, distance - MARGIN);
   }
 };
 
