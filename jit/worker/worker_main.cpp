@@ -1,5 +1,7 @@
 // kiln-worker: holds one device for the server, until the server hangs up.
 
+#include <malloc.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
@@ -86,6 +88,10 @@ void serve(Channel& control) {
 }  // namespace kiln
 
 int main() {
+  // Left alone, malloc raises these limits to suit the largest block freed, and then each thread's
+  // arena keeps twice as much. The emulator's tensors are such blocks.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);
   try {
     kiln::Channel channel = kiln::attach_to_parent();
     kiln::serve(channel);

@@ -10,6 +10,8 @@ namespace {
 
 // Each keeps spare memory for itself, and by default there are eight for each core.
 constexpr int kArenas = 4;
+// A server that is never idle would otherwise keep every gap that its busiest moment left.
+constexpr int kSecondsBetweenBusyTrims = 10;
 
 // Messages of a megabyte come and go all the time. By default malloc gives their memory back to the
 // system, and faulting it in again costs more than filling it.
@@ -36,17 +38,21 @@ void give_back_spare_memory() {
   keep_spare_memory(true);
 }
 
-void trim_when_idle(const std::stop_token& stop, const Admission& admission) {
+void trim_in_time(const std::stop_token& stop, const Admission& admission) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any never;
   Load last;
   bool trimmed = true;
+  int busy_seconds = 0;
   while (
       !never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
     const Load now = admission.load();
     if (now.calls > 0 || now.turns_ended != last.turns_ended || now.streams != last.streams) {
       trimmed = false;
+      if (++busy_seconds % kSecondsBetweenBusyTrims == 0) {
+        malloc_trim(0);
+      }
     } else if (!std::exchange(trimmed, true)) {
       give_back_spare_memory();
     }
@@ -60,7 +66,7 @@ std::jthread keep_message_memory(const Admission& admission) {
   mallopt(M_ARENA_MAX, kArenas);
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
   keep_spare_memory(true);
-  return std::jthread(trim_when_idle, std::cref(admission));
+  return std::jthread(trim_in_time, std::cref(admission));
 }
 
 }  // namespace kiln

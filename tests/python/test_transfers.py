@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from reference import assert_is_erfinv, uniform
-from servers import MIB, client_memory_in, eventually, resident_bytes, sampling
+from servers import MIB, client_memory_in, eventually, resident_bytes, sampling, used_bytes
 
 import kiln
 
@@ -56,6 +56,18 @@ def test_neither_side_holds_more_than_a_few_chunks(start_server, shared_memory):
     assert max(samples) - before < 48 * MIB
     assert client_peak < 24 * MIB
     assert np.array_equal(back, x)
+
+
+def test_the_emulator_gives_freed_tensors_back_to_the_system(start_server):
+    server = start_server("--device", "cpu")
+    with kiln.connect(server.address) as k:
+        worker = k.info().devices[0].worker_pid
+        before = resident_bytes(worker)
+        # Each is smaller than the last, which teaches malloc to keep such blocks.
+        for mebibytes in (30, 28, 26):
+            k.zeros(mebibytes * MIB, "uint8").free()
+        eventually(lambda: used_bytes(k) == 0)
+        assert resident_bytes(worker) - before < 8 * MIB
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy], ids=["numpy", "torch"])
