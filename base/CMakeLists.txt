@@ -1,1 +1,1 @@
-kiln_library(kiln_base file_descriptor.cpp float16.cpp nearest_name.cpp)
+kiln_library(kiln_base file_descriptor.cpp float16.cpp nearest_name.cpp spinning.cpp)

@@ -1,15 +1,9 @@
 #include "jit/process/mailbox.h"
 
-#include <sched.h>
-
 #include <algorithm>
-#include <fstream>
 
 namespace kiln {
 namespace {
-
-// As many as spin when both ends of all of a worker's data channels do.
-constexpr int kCoresToSpin = 8;
 
 void relax() {
 #if defined(__x86_64__)
@@ -41,16 +35,6 @@ bool Mailbox::post(std::string_view message) {
   // The reader may have given up in the meantime.
   State open = State::kOpen;
   return state_.compare_exchange_strong(open, State::kFull);
-}
-
-bool has_cores_to_spin() {
-  // A container may see every core and have the time of a few. With no limit, the file says "max".
-  std::ifstream limit("/sys/fs/cgroup/cpu.max");
-  if (int64_t quota = 0, period = 0; limit >> quota >> period && quota < kCoresToSpin * period) {
-    return false;
-  }
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= kCoresToSpin;
 }
 
 }  // namespace kiln

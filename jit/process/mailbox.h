@@ -34,7 +34,4 @@ class Mailbox {
   std::array<char, kBytes> bytes_{};
 };
 
-// Whether this process may use enough cores for a few threads to spin and hold nothing up.
-bool has_cores_to_spin();
-
 }  // namespace kiln

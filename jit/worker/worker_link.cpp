@@ -1,5 +1,6 @@
 #include "jit/worker/worker_link.h"
 
+#include "base/spinning.h"
 #include "jit/core/install_prefix.h"
 
 namespace kiln {

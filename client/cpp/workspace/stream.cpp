@@ -6,14 +6,19 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
+#include <atomic>
 #include <deque>
 #include <optional>
 #include <utility>
 
+#include "base/spinning.h"
 #include "kiln/v1/kiln.pb.h"
 
 namespace kiln::client {
 namespace {
+
+// Long enough for a small call to a server on this host.
+constexpr std::chrono::microseconds kAnswerSpin{300};
 
 gpr_timespec grpc_time(Deadline::Clock::time_point time) {
   const std::chrono::nanoseconds left = time - Deadline::Clock::now();
@@ -57,6 +62,7 @@ struct Stream::State {
   bool read_is_due = false;
   bool finishing = false;
   bool writable = true;
+  bool answers_quickly = false;  // The last answer came within a spin.
   grpc::Status status;
 
   bool ended() const { return !reading && !finishing; }
@@ -96,6 +102,18 @@ struct Stream::State {
       finishing = false;
     }
     return true;
+  }
+
+  // One thread of the process at a time, so that many callers do not take the server's cores.
+  void spin_for_answer(Deadline::Clock::time_point until) {
+    static const bool may_spin = has_cores_to_spin();
+    static std::atomic<bool> taken = false;
+    if (may_spin && answers_quickly && !taken.exchange(true)) {
+      const std::shared_ptr<void> held(nullptr, [](void*) { taken = false; });
+      while (inbox.empty() && reading && Deadline::Clock::now() < until) {
+        step(gpr_time_0(GPR_CLOCK_MONOTONIC));
+      }
+    }
   }
 
   [[noreturn]] void throw_ending() const {
@@ -154,6 +172,8 @@ void Stream::flush(Deadline::Clock::time_point until) {
 
 bool Stream::await(Deadline::Clock::time_point until, const std::stop_token& stop) {
   State& state = *state_;
+  const auto spin_end = Deadline::Clock::now() + kAnswerSpin;
+  state.spin_for_answer(std::min(until, spin_end));
   std::optional<grpc::Alarm> alarm;
   const std::stop_callback wake(
       stop, [&] { alarm.emplace().Set(&state.queue, gpr_time_0(GPR_CLOCK_MONOTONIC), nullptr); });
@@ -165,9 +185,11 @@ bool Stream::await(Deadline::Clock::time_point until, const std::stop_token& sto
     const gpr_timespec limit =
         state.finishing ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : grpc_time(until);
     if (stop.stop_requested() || !state.step(limit)) {
+      state.answers_quickly = false;
       return false;
     }
   }
+  state.answers_quickly = Deadline::Clock::now() < spin_end;
   return true;
 }
 
