@@ -28,6 +28,7 @@ import kiln
 from first_calls import op_cases
 
 N, BLOCK = 4096, 256
+RESTARTS = 5
 X = np.random.default_rng(0).standard_normal(N, np.float32)
 
 KERNEL = """
@@ -205,6 +206,11 @@ def measure(folder: Path, repeats: int) -> tuple[str, list[Row]]:
             with kiln.connect(k.address) as fresh:
                 samples["fresh"].append(timed(through_kiln(fresh, "compiled"), KERNEL, new_salt()))
         ops = time_ops(k, "compiled")
+    restarted = []
+    for _ in range(RESTARTS):
+        with served(folder / "kiln") as k:
+            wait_for_spare(k)
+            restarted.append(timed(through_kiln(k, "disk"), KERNEL, salts[0]))
     with served(folder / "kiln") as k:
         wait_for_spare(k)
         again = [timed(through_kiln(k, "disk"), KERNEL, salt) for salt in salts]
@@ -226,7 +232,7 @@ def measure(folder: Path, repeats: int) -> tuple[str, list[Row]]:
         row("Kiln load_inline, a connection's first", samples["fresh"], *near_cupy),
         Row("Kiln load_inline, the server's first", first, "CuPy's first", cupy_first, 1.3),
         row("Kiln load_inline, from disk", again[1:], *tenth),
-        Row("Kiln load_inline, from disk, the server's first", again[0], *tenth),
+        row("Kiln load_inline, from disk, the server's first", restarted, *tenth),
         *(Row(f"`{op}`, first call", ms, "load_inline", None, 0.01) for op, ms in ops.items()),
         *(Row(f"`{op}`, from disk", ops_again[op], "its compile", ops[op], 0.1) for op in ops),
     ]

@@ -26,6 +26,11 @@ bool is_given_twice(const Request& request, const Place& place) {
 
 }  // namespace
 
+void Report::count_fetch(CacheSource from, double milliseconds) {
+  cache = std::ranges::max(cache, from, {}, slowness);
+  compile_ms = std::max(compile_ms, milliseconds);
+}
+
 Invocation::Invocation(Engine& engine, const Request& request, const RequestContext& context)
     : engine_(engine),
       request_(request),
@@ -112,8 +117,7 @@ void Invocation::compile() {
        engine_.jit.fetch(all, report_.device.arch(), context_.cancellation)) {
     images_.push_back(fetched.image);
     if (images_.size() <= own_images) {
-      report_.compile_ms = std::max(report_.compile_ms, fetched.compile_ms);  // They run at once.
-      report_.cache = std::ranges::max(report_.cache, fetched.source, {}, slowness);
+      report_.count_fetch(fetched.source, fetched.compile_ms);
     }
     if (fetched.disk_trouble) {
       context_.log.warn("{}", *fetched.disk_trouble);

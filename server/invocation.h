@@ -22,6 +22,9 @@ struct Report {
   ImagePtr source;
   std::string printed;
   std::vector<std::string> changed_inputs;
+
+  // Images are fetched at once, so the slowest counts.
+  void count_fetch(CacheSource from, double milliseconds);
 };
 
 class Invocation {

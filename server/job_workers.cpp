@@ -1,10 +1,14 @@
 #include "server/job_workers.h"
 
+#include <algorithm>
+
 namespace kiln {
 namespace {
 
 constexpr size_t kGpuSpares = 2;
 constexpr std::chrono::seconds kPauseAfterFailure{5};
+// Starting a process and a context slows the job that has just taken a spare.
+constexpr std::chrono::milliseconds kPauseBeforeReplacing{30};
 
 }  // namespace
 
@@ -24,7 +28,7 @@ JobWorkers::JobWorkers(Spawner& spawner, WorkerOptions options, const JobWorkerL
 
 std::unique_ptr<WorkerDevice> JobWorkers::take_spare(std::unique_lock<std::mutex>& lock,
                                                      const Cancellation& cancellation) {
-  std::erase_if(spares_, [](const auto& spare) { return spare->died_within({}); });
+  std::erase_if(spares_, [](const auto& spare) { return spare.worker->died_within({}); });
   if (spares_.empty() && starting_ && !awaited_) {
     awaited_ = true;
     const std::shared_ptr<void> waiting(nullptr, [&](void*) { awaited_ = false; });
@@ -32,7 +36,7 @@ std::unique_ptr<WorkerDevice> JobWorkers::take_spare(std::unique_lock<std::mutex
   }
   std::unique_ptr<WorkerDevice> spare;
   if (!spares_.empty()) {
-    spare = std::move(spares_.front());
+    spare = std::move(spares_.front().worker);
     spares_.pop_front();
   }
   return spare;
@@ -88,27 +92,55 @@ void JobWorkers::expect_many() {
   changed_.notify_all();
 }
 
-void JobWorkers::keep_spares(const std::stop_token& stop) {
+void JobWorkers::rehearse_with(Rehearsal rehearsal) {
+  const std::lock_guard lock(mutex_);
+  rehearsal_ = std::move(rehearsal);
+  changed_.notify_all();
+}
+
+void JobWorkers::prepare(Spare& spare, const Rehearsal& rehearsal, const std::stop_token& stop) {
   const Cancellation stopping([&] { return stop.stop_requested(); });
-  const auto short_of_spares = [&] {
-    return spares_.size() < wanted_spares_ || (expected_ && spares_.empty());
+  try {
+    if (!spare.worker) {
+      spare.worker = std::make_unique<WorkerDevice>(spawner_, options_, stopping);
+    }
+    if (rehearsal) {
+      rehearsal(*spare.worker, stopping);
+      spare.rehearsed = true;
+    }
+  } catch (const std::exception& failure) {
+    spare.worker.reset();
+    if (!stop.stop_requested()) {
+      log_.warn("cannot start a spare worker for {}: {}", options_.device, failure.what());
+    }
+  }
+}
+
+void JobWorkers::keep_spares(const std::stop_token& stop) {
+  const auto unrehearsed = [&] {
+    return rehearsal_ ? std::ranges::find(spares_, false, &Spare::rehearsed) : spares_.end();
+  };
+  const auto has_work = [&] {
+    return spares_.size() < wanted_spares_ || (expected_ && spares_.empty()) ||
+           unrehearsed() != spares_.end();
   };
   std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, short_of_spares) && !stop.stop_requested()) {
-    starting_ = true;
-    lock.unlock();
-    std::unique_ptr<WorkerDevice> spare;
-    try {
-      spare = std::make_unique<WorkerDevice>(spawner_, options_, stopping);
-    } catch (const std::exception& failure) {
-      if (!stop.stop_requested()) {
-        log_.warn("cannot start a spare worker for {}: {}", options_.device, failure.what());
-      }
+  while (changed_.wait(lock, stop, has_work) && !stop.stop_requested()) {
+    Spare spare;
+    if (const auto found = unrehearsed(); found != spares_.end()) {
+      spare = std::move(*found);
+      spares_.erase(found);
+    } else {
+      changed_.wait_for(lock, stop, kPauseBeforeReplacing, [&] { return spares_.empty(); });
     }
+    starting_ = true;
+    const Rehearsal rehearsal = rehearsal_;
+    lock.unlock();
+    prepare(spare, rehearsal, stop);
     lock.lock();
     starting_ = false;
     changed_.notify_all();
-    if (spare) {
+    if (spare.worker) {
       spares_.push_back(std::move(spare));
     } else {
       changed_.wait_for(lock, stop, kPauseAfterFailure, [] { return false; });

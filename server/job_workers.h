@@ -25,6 +25,8 @@ struct JobWorkersStatus {
 // Thread-safe. It must outlive the workers that it hands out.
 class JobWorkers {
  public:
+  using Rehearsal = std::function<void(Device&, const Cancellation&)>;
+
   JobWorkers(Spawner& spawner, WorkerOptions options, const JobWorkerLimits& limits, Log log);
 
   // One that nobody has used. Throws RESOURCE_EXHAUSTED if too many are in use.
@@ -33,11 +35,20 @@ class JobWorkers {
   void expect_one();
   // The same for a client that is likely to go on after a fault, and so need another.
   void expect_many();
+  // Each spare does this once while it waits, so that its first job is as quick as later ones.
+  void rehearse_with(Rehearsal rehearsal);
 
   JobWorkersStatus status();
 
  private:
+  struct Spare {
+    std::unique_ptr<WorkerDevice> worker;
+    bool rehearsed = false;
+  };
+
   void keep_spares(const std::stop_token& stop);
+  // Starts its worker if it has none. It has none again after a failure.
+  void prepare(Spare& spare, const Rehearsal& rehearsal, const std::stop_token& stop);
   void end_retired(const std::stop_token& stop);
   std::unique_ptr<WorkerDevice> take_spare(std::unique_lock<std::mutex>& lock,
                                            const Cancellation& cancellation);
@@ -51,7 +62,8 @@ class JobWorkers {
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<std::unique_ptr<WorkerDevice>> spares_;
+  Rehearsal rehearsal_;
+  std::deque<Spare> spares_;
   std::deque<std::unique_ptr<WorkerDevice>> retired_;
   std::vector<std::weak_ptr<WorkerDevice>> lent_;
   size_t in_use_ = 0;  // from being asked for until their process has ended

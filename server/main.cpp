@@ -10,12 +10,12 @@
 #include <csignal>
 #include <cstdio>
 
-#include "kernel_sources/job/buffers.h"
 #include "server/edge/cache_folder.h"
 #include "server/edge/message_memory.h"
 #include "server/edge/metrics_endpoint.h"
 #include "server/handlers/handlers.h"
 #include "server/rpc_server.h"
+#include "server/warm_up.h"
 #include "server/workspace/side_socket.h"
 
 namespace kiln {
@@ -75,19 +75,6 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void warm_a_compiler(const std::stop_token& stop, Engine& engine) {
-  try {
-    Plan checks;  // Every job needs these kernels.
-    add_buffer_kernels(checks);
-    engine.jit.warm_up(checks.specialisations[0], engine.devices.first().facts().arch(),
-                       Cancellation([&] { return stop.stop_requested(); }));
-  } catch (const Error& failure) {
-    if (failure.code() != Code::kCancelled) {
-      engine.log.warn("the compiler does not work: {}", failure.what());
-    }
-  }
-}
-
 void serve(const ServerConfig& config) {
   const bool is_private = config.private_descriptor >= 0;
   const FileDescriptor signals = catch_stop_signals(is_private);
@@ -119,7 +106,7 @@ void serve(const ServerConfig& config) {
     // Most private servers make one call and find it cached, so they start no compiler unasked.
     announce(config.private_descriptor, server.address() + "\n");
   } else {
-    warming = std::jthread(warm_a_compiler, std::ref(engine));
+    warming = std::jthread(warm_up, std::ref(engine));
     announce(STDOUT_FILENO, "listening on " + server.address() + "\n");
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <numeric>
@@ -76,6 +77,19 @@ void time_upload(Table& table, const std::string& name, const std::string& what,
   table.add({name + ".existing", "  into a tensor that exists", "GB/s", rate(times[2])});
 }
 
+Action erfinv_between_shared(const Workspace& workspace) {
+  constexpr float kErfOfOne = 0.8427008F;
+  const SharedArray in = workspace.shared_array(client::DType::kFloat32, {kLargeBytes / 4});
+  const SharedArray out = workspace.shared_array(in.dtype(), in.shape());
+  std::ranges::fill(in.elements<float>(), kErfOfOne);
+  const auto call = client::Call("erfinv").input("input", in).destination("output", out);
+  workspace.run(call);
+  require(
+      std::ranges::all_of(out.elements<float>(), [](float y) { return std::abs(y - 1) < 1e-6; }),
+      "erfinv between shared arrays");
+  return [workspace, call] { workspace.run(call); };
+}
+
 void time_shared_memory(Table& table, const client::Client& kiln) {
   const Tensor large = large_tensor();
   const Workspace workspace = kiln.open_workspace();
@@ -102,6 +116,15 @@ void time_shared_memory(Table& table, const client::Client& kiln) {
     };
     const auto times = medians({shared, pinned});
     table.add({"shared", what, "GB/s", rate(times[0]), "pinned copy", rate(times[1]), {}, 0.8});
+
+    const Action there_and_back = [&] {
+      stream->write(address, host);
+      stream->read(host, address);
+      stream->wait();
+    };
+    const auto trips = medians({erfinv_between_shared(workspace), there_and_back});
+    table.add({"shared.erfinv", "  erfinv from one such array to another", "ms", 1e3 * trips[0],
+               "pinned copy in, then out", 1e3 * trips[1]});
     stream->release(address);
   }
   table.add({"shared.staged", "  an ordinary array, through staging", "GB/s",

@@ -121,6 +121,8 @@ struct Plan {
   std::vector<DataCheck> checks;
   std::vector<std::string> warnings;
   std::optional<Arithmetic> arithmetic;  // for an op that is bound by that, and not by memory
+  // Each element of the one output comes from the inputs' elements at its place, and nothing else.
+  bool elementwise = false;
 
   // Checks the shape, since outputs can be far larger than inputs.
   BufferRef add_buffer(std::string name, BufferRole role, TensorSpec spec,

@@ -40,12 +40,13 @@ std::vector<Fetched> Jit::fetch(const Plan& plan, const std::string& arch,
   return fetched;
 }
 
-void Jit::warm_up(const Specialisation& specialisation, const std::string& arch,
-                  const Cancellation& cancellation) {
+ImagePtr Jit::warm_up(const Specialisation& specialisation, const std::string& arch,
+                      const Cancellation& cancellation) {
   Image image = compilers_.compile(specialise(specialisation, arch), cancellation);
   image.key = image_key(specialisation, arch, identity());
   warmed_ = std::make_shared<const Image>(std::move(image));
   is_warm_ = true;
+  return warmed_;
 }
 
 std::vector<ImagePtr> images_of(const std::vector<Fetched>& fetched) {

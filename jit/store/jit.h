@@ -23,8 +23,8 @@ class Jit {
 
   // Pays now for NVRTC's first compile in a process, which takes several times a later one. The
   // image is kept outside the Store, for plans that need it. Call it once at most.
-  void warm_up(const Specialisation& specialisation, const std::string& arch,
-               const Cancellation& cancellation);
+  ImagePtr warm_up(const Specialisation& specialisation, const std::string& arch,
+                   const Cancellation& cancellation);
 
   const CompilerIdentity& identity() const { return identity_.get(); }
 

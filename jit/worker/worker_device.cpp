@@ -51,6 +51,11 @@ BufferId WorkerDevice::id_of(const Buffer& buffer) const {
   return static_cast<const RemoteBuffer&>(buffer).id;
 }
 
+bool WorkerDevice::has_had(const Digest& key) {
+  const uint64_t prefix = key.prefix();
+  return sent_keys_[prefix % sent_keys_.size()].exchange(prefix) == prefix;
+}
+
 BufferPtr WorkerDevice::allocate(uint64_t bytes, BufferStart start,
                                  const Cancellation& cancellation) {
   const BufferId id = ++last_id_;
@@ -131,8 +136,15 @@ RunOutcome WorkerDevice::run(const Execution& execution, const Cancellation& can
     }
     staged.resident = {buffer ? id_of(*buffer) : 0, offset};
   }
+  const auto add_code = [&](size_t i) {
+    request.images[i].code = execution.images[i]->code;
+    request.images[i].kernels = execution.images[i]->kernels;
+  };
   for (const ImagePtr& image : execution.images) {
     request.images.push_back({.key = image->key});
+    if (!has_had(image->key)) {
+      add_code(request.images.size() - 1);
+    }
   }
 
   WorkerReply reply;
@@ -155,8 +167,7 @@ RunOutcome WorkerDevice::run(const Execution& execution, const Cancellation& can
     reply = exchange();
     if (reply.needs_code) {
       for (size_t i = 0; i < request.images.size(); ++i) {
-        request.images[i].code = execution.images[i]->code;
-        request.images[i].kernels = execution.images[i]->kernels;
+        add_code(i);
       }
       reply = exchange();
     }

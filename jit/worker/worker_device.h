@@ -1,6 +1,7 @@
 // A Device in a child process. A fault or a hang there costs that process, never the server.
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "jit/core/pool.h"
@@ -42,10 +43,14 @@ class WorkerDevice final : public Device {
   class RemoteBuffer;
 
   uint64_t id_of(const Buffer& buffer) const;
+  // Notes that the worker is getting this image, and tells whether it has had it lately.
+  bool has_had(const Digest& key);
 
   std::shared_ptr<WorkerLink> link_;
   std::atomic<uint64_t> last_id_ = 0;
   bool for_jobs_;
+  // A guess at what the worker has loaded, by the first bits of each key.
+  std::array<std::atomic<uint64_t>, 1024> sent_keys_{};
   // There, runs take turns, so that each has its own time, variables and printing.
   Pool<int> turn_{1, [] { return std::make_unique<int>(); }};
 };

@@ -87,7 +87,7 @@ struct StagedBinding {
 
 struct ExecuteRequest {
   Plan plan;
-  std::vector<Image> images;  // keys alone, unless the worker has asked for code
+  std::vector<Image> images;  // keys alone, unless the worker is new to one or has asked for code
   std::vector<StagedBinding> bindings;
   std::optional<Timing> timing;
 };

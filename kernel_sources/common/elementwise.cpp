@@ -35,6 +35,7 @@ void plan_elementwise(Plan& plan, ElementwiseLaunch launch, const Call& call,
                       const DeviceFacts& device) {
   check_shape("the broadcast of the inputs", launch.shape);
   const bool reduce = launch.divisor.has_value();
+  plan.elementwise = !reduce;
   const BufferRef output = plan.add_buffer(launch.output, BufferRole::kOutput,
                                            {launch.dtype, reduce ? Shape{} : launch.shape});
   const BroadcastSpace space(plan, launch.shape, launch.operands);

@@ -1,6 +1,7 @@
 // Run, Bench and Plan.
 
 #include "server/handlers/handlers.h"
+#include "server/pieces.h"
 #include "server/wire/requests.h"
 #include "server/wire/responses.h"
 #include "server/wire/utf8.h"
@@ -154,7 +155,10 @@ void handle(Engine& engine, const RequestContext& context, const v1::RunRequest&
       invocation.set_sink(i, std::as_writable_bytes(std::span(data)));
     }
   }
-  invocation.run();
+  const std::optional<Report> of_pieces = run_in_pieces(engine, request, invocation, context);
+  if (!of_pieces) {
+    invocation.run();
+  }
   for (const auto& [i, form] : carried) {
     v1::Tensor& tensor = outputs[buffers[i].name];
     if (form == v1::RESIDENT) {
@@ -164,8 +168,9 @@ void handle(Engine& engine, const RequestContext& context, const v1::RunRequest&
       write_values(buffers[i].spec, std::as_bytes(std::span(data)), *tensor.mutable_values());
     }
   }
-  write_message(invocation.report(), context.log, *response.mutable_report());
-  log_call(context, request, invocation.report());
+  const Report& report = of_pieces ? *of_pieces : invocation.report();
+  write_message(report, context.log, *response.mutable_report());
+  log_call(context, request, report);
 }
 
 void handle(Engine& engine, const RequestContext& context, const v1::BenchRequest& message,

@@ -1,5 +1,7 @@
 #include "server/workspace/workspace.h"
 
+#include <sys/stat.h>
+
 #include "jit/core/footprint.h"
 #include "jit/process/shared_memory.h"
 
@@ -58,6 +60,15 @@ BufferPtr Region::map(const std::shared_ptr<WorkerDevice>& worker,
     mapped_by_ = worker;
   }
   return mapped_;
+}
+
+bool Region::is_memory_of(const Region& other) const {
+  struct stat ours{};
+  struct stat theirs{};
+  if (fstat(memfd_.get(), &ours) != 0 || fstat(other.memfd_.get(), &theirs) != 0) {
+    throw system_failure("examining shared memory");
+  }
+  return ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
 }
 
 Workspace::Workspace(std::string id, Supervisor& supervisor, Clock::duration lease,

@@ -20,6 +20,8 @@ class Region {
 
   // Pinning is slow, so it is done once for each worker, at the first use.
   BufferPtr map(const std::shared_ptr<WorkerDevice>& worker, const Cancellation& cancellation);
+  // A client may pass one memfd twice.
+  bool is_memory_of(const Region& other) const;
 
  private:
   void charge_up_to(uint64_t bytes);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "tests/integration/raw_stream.h"
@@ -228,6 +229,27 @@ TEST(SideSocket, CarriesInputsAndOutputs) {
       failed(stream.ask(run, {region, region, 13}), grpc::INVALID_ARGUMENT, "memory has 16"));
   EXPECT_TRUE(
       failed(RawStream(shared_client()).ask(run, {region, region, 8}), grpc::NOT_FOUND, ""));
+}
+
+TEST(SideSocket, ALargeCallMayWriteOverItsInputThroughAnotherRegion) {
+  constexpr size_t kCount = 8 << 20;
+  constexpr size_t kShift = 4 << 20;
+  RawStream stream(shared_client());
+  std::vector<float> values(kCount + kShift, 0.5F);
+  const FileDescriptor memory = memfd_of(values);
+  const std::string run = R"({"run": {"op": "erfinv",
+      "inputs": {"input": {"dtype": "FLOAT32", "shape": [$], "shared_memory": {"region": $}}},
+      "destinations": {"output": {"dtype": "FLOAT32", "shape": [$],
+                                  "shared_memory": {"region": $, "offset": $}}}}})";
+  const uint64_t from = stream.share(memory).region();
+  const uint64_t to = stream.share(memory).region();
+  EXPECT_TRUE(failed(stream.ask(run, {kCount, from, kCount, to, 4 * kShift + 4}),
+                     grpc::INVALID_ARGUMENT, "output takes 33554432 bytes"));
+  ASSERT_TRUE(stream.ask(run, {kCount, from, kCount, to, 4 * kShift}).has_run());
+  ASSERT_EQ(pread(memory.get(), values.data(), 4 * kCount, 4 * kShift), 4 * kCount);
+  const auto [least, most] = std::ranges::minmax(std::span(values).first(kCount));
+  EXPECT_NEAR(least, kErfinvOfHalf, 1e-6);
+  EXPECT_NEAR(most, kErfinvOfHalf, 1e-6);
 }
 
 TEST(SideSocket, TakesOnlyMemoryThatCannotBePulledAway) {

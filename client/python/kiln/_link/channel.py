@@ -2,11 +2,12 @@
 
 import collections
 import contextlib
+import functools
 import math
 import re
 import time
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, TypeVar
 
 import grpc
@@ -32,6 +33,8 @@ class Link:
 
     def __init__(self, channel: grpc.Channel) -> None:
         self.channel = channel
+        # What makes the calls of a method, by its path.
+        self.unary: Callable[[str], Any] = functools.cache(channel.unary_unary)
 
 
 class Channel:
@@ -102,7 +105,7 @@ class Channel:
         retries = Retries(self.policy, deadline)
         while True:
             link = self.usable()
-            rpc: Any = link.channel.unary_unary(f"/kiln.v1.Kiln/{method}")
+            rpc = link.unary(f"/kiln.v1.Kiln/{method}")
             left = None if timeout is None else max(deadline - time.monotonic(), 0)
             try:
                 answer = rpc(encoded, timeout=left, metadata=metadata)

@@ -1,0 +1,14 @@
+// Runs a large element-wise call between shared arrays in pieces, so that one piece's kernel and
+// its copy back overlap the next ones' copies to the device.
+#pragma once
+
+#include "server/invocation.h"
+
+namespace kiln {
+
+// `whole` has planned `request`, and is not run. Empty, with nothing written, if the call is of
+// another kind.
+std::optional<Report> run_in_pieces(Engine& engine, const Request& request, const Invocation& whole,
+                                    const RequestContext& context);
+
+}  // namespace kiln
