@@ -112,6 +112,7 @@ TEST(Tensors, AreCheckedAgainstWhatWasSent) {
 
 TEST(Tensors, ThatAreTooLargeAreRefusedBeforeAnythingIsMade) {
   const TestServer server({"--max-message", "1M"});
+  const uint64_t at_start = server.device().used_bytes;  // A GPU's worker has a lane ready.
   for (const char* shape :
        {"[4294967296, 4294967296]", "[1000000000000]", "[300000]", "[2000000, 0]"}) {
     const Answer answer = erfinv_of(
@@ -120,7 +121,7 @@ TEST(Tensors, ThatAreTooLargeAreRefusedBeforeAnythingIsMade) {
     EXPECT_EQ(answer.detail.reason(), v1::ErrorDetail::TOO_LARGE);
   }
   EXPECT_EQ(server.client().cache_stats().compiles, 0);
-  EXPECT_EQ(server.device().used_bytes, 0);
+  EXPECT_EQ(server.device().used_bytes, at_start);
   const Call big =
       Call("erfinv").input("input", Tensor::from_vector({300000}, std::vector<float>(300000)));
   EXPECT_EQ(server.client().run(big).output().size(), 300000) << "the client moves it in chunks";
