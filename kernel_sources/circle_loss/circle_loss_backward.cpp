@@ -124,11 +124,12 @@ class CircleLossBackward final : public Op {
         std::min(std::bit_ceil(packed.lines), slice_values / line_values(problem.dtype));
     Specialisation kernel = tiling.specialise(from_features_, "grad_features", problem);
     kernel.constants["SLICE"] = std::to_string(slice_lines);
+    Geometry geometry = tiling.geometry(
+        problem, std::min<uint64_t>(ceil_div(packed.lines, slice_lines), kMostGridRows), device);
+    // Measured on an H100: beyond this, starting early costs up to a fifth more often than it pays.
+    geometry.early = geometry.early && problem.rows <= 256;
     plan.add_launch(
-        std::move(kernel),
-        tiling.geometry(problem,
-                        std::min<uint64_t>(ceil_div(packed.lines, slice_lines), kMostGridRows),
-                        device),
+        std::move(kernel), geometry,
         {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
          by_value(problem.width), normalisers.of_losses, normalisers.factor, gradient});
   }
