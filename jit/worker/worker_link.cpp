@@ -62,7 +62,19 @@ WorkerLink::~WorkerLink() {
   process_->end(kExitGrace);
 }
 
+void WorkerLink::end_with(const Error& cause) {
+  if (const std::lock_guard lock(cause_mutex_); for_jobs_ && cause_.empty()) {
+    cause_ = cause.what();
+  }
+  process_->end();
+  throw cause;
+}
+
 void WorkerLink::report_death() {
+  if (const std::lock_guard lock(cause_mutex_); !cause_.empty()) {
+    throw error(Code::kUnavailable, Reason::kWorkerDied,
+                "the worker process was ended by an earlier failure: {}", cause_);
+  }
   throw error(Code::kUnavailable, Reason::kWorkerDied, "the worker process {}{}",
               process_->end(std::chrono::milliseconds(200)),
               for_jobs_ ? "" : "; it is being replaced, so the call can be made again");
@@ -94,10 +106,10 @@ std::string WorkerLink::await(Channel& channel, Staging* staging,
 }
 
 WorkerReply WorkerLink::checked(WorkerReply reply) {
-  if (reply.poisoned) {
-    process_->end();
-  }
   if (reply.failure) {
+    if (reply.poisoned) {
+      end_with({reply.failure->code, reply.failure->message, reply.failure->detail});
+    }
     reply.failure->raise();
   }
   return reply;
@@ -159,16 +171,15 @@ WorkerReply WorkerLink::exchange_or_kill(Line& line, const WorkerRequest& reques
     }
     detail.printed = std::move(reply.failure->detail.printed);
   }
-  process_->end();
   try {
     cancellation.check();
   } catch (const Error& cause) {
-    throw Error(cause.code(), fmt::format("{} while its kernel ran", cause.what()), detail);
+    end_with({cause.code(), fmt::format("{} while its kernel ran", cause.what()), detail});
   }
   detail.reason = Reason::kKernelTimeout;
-  throw Error(Code::kDeadlineExceeded,
-              fmt::format("a kernel was stopped at the time limit of {:g} s", limit.count()),
-              detail);
+  end_with({Code::kDeadlineExceeded,
+            fmt::format("a kernel was stopped at the time limit of {:g} s", limit.count()),
+            detail});
 }
 
 WorkerReply WorkerLink::exchange_control(const WorkerRequest& request) {

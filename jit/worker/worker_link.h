@@ -46,6 +46,8 @@ class WorkerLink {
                                   std::span<const int> descriptors);
   std::string await(Channel& channel, Staging* staging, const Cancellation& cancellation);
   WorkerReply checked(WorkerReply reply);
+  // Kills the worker because of `cause`, and throws that.
+  [[noreturn]] void end_with(const Error& cause);
   [[noreturn]] void report_death();
 
   std::chrono::milliseconds patience_;
@@ -58,6 +60,8 @@ class WorkerLink {
   std::unique_ptr<ChildProcess> process_;
   std::mutex control_mutex_;
   WorkerHello hello_;
+  std::mutex cause_mutex_;
+  std::string cause_;  // why a job worker was killed, for its other requests
 };
 
 }  // namespace kiln

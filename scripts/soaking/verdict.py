@@ -92,6 +92,8 @@ def explain(failures: Iterable[Failure], kills: Kills) -> list[tuple[Failure, st
             return "a launch in place was cut off, and rightly not repeated"
         if failure.cut and "cancelled while its kernel ran" in failure.message:
             return "a cut stopped a client's own kernel, which ends its workspace"
+        if failure.cut and failure.action == "fault" and "earlier failure" in failure.message:
+            return "a faulting launch was cut off, and its repeat heard of the fault"
         return None
 
     return [(one, cause_of(one)) for one in sorted(failures, key=lambda failure: failure.ended)]

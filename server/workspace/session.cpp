@@ -76,12 +76,26 @@ class Session {
         edge_.access.seal(caller, *response.mutable_opened()->mutable_id());
       }
     } catch (const std::exception&) {
-      const Error failure = current_error();
+      const Error failure = explained(current_error(), letter);
       tally.fail(failure);
       context.log.warn("a workspace request failed: {}", failure.what());
       *response.mutable_error() = status_message(failure, context.log, StatusRoom::kMessage);
     }
     return response;
+  }
+
+  // The end of a workspace stops its other requests, whose clients did not cancel them. Those have
+  // started, so they do not get NO_WORKSPACE, after which a client may safely send one again.
+  Error explained(Error failure, const Inbox::Letter& letter) const {
+    const std::optional<Error> ending = workspace_ ? workspace_->ending() : std::nullopt;
+    if (failure.code() != Code::kCancelled || letter.cancelled || !ending) {
+      return failure;
+    }
+    if (!ending->detail().workspace_lost) {
+      return error(Code::kCancelled, "the call was stopped, since {}", ending->what());
+    }
+    return {
+        Code::kAborted, ending->what(), {.reason = Reason::kWorkerDied, .workspace_lost = true}};
   }
 
   Cancellation cancellation_of(const Inbox::Letter& letter) {

@@ -88,6 +88,11 @@ void Workspace::check_open() const {
   check_open_locked();
 }
 
+std::optional<Error> Workspace::ending() const {
+  const std::lock_guard lock(mutex_);
+  return ending_;
+}
+
 void Workspace::check_open_locked() const {
   if (ending_) {
     throw Error(*ending_);

@@ -82,6 +82,7 @@ class Workspace {
   // `ending` is what its later users are told.
   void close_with(const Error& ending);
   bool closed() const { return closed_; }
+  std::optional<Error> ending() const;
   // Each request begins with this, so it also counts as a use.
   void check_open() const;
 

@@ -102,6 +102,25 @@ def test_calls_in_other_threads_are_right_while_their_workspace_moves(server):
             list(pool.map(keep_calling, [k] * 6, range(6)))
 
 
+def test_calls_that_wait_behind_a_failing_job_are_told_what_ended_their_workspace(start_server):
+    server = start_server()
+    with kiln.connect(server.address) as k, ThreadPoolExecutor(5) as pool:
+        x, quick = k.upload(X), scale_job()
+        k.run(quick, x=x)
+        k.compile(scale_with(HANG), x=x)
+        hanging = pool.submit(k.run, scale_with(HANG), x=x, kernel_time=2)
+
+        def call_until_it_fails():
+            while True:
+                k.run(quick, x=x)
+
+        others = [pool.submit(call_until_it_fails) for _ in range(4)]
+        assert isinstance(hanging.exception(60), kiln.KernelTimeoutError)
+        for other in others:
+            assert "a kernel was stopped at the time limit" in str(other.exception(60))
+            assert not isinstance(other.exception(), kiln.CancelledError)
+
+
 def test_a_drain_ends_a_hanging_job_and_leaves_no_worker(start_server):
     server = start_server("--drain-time", "200ms", "--spare-workers", "1")
     with kiln.connect(server.address, connect_timeout=1) as k, ThreadPoolExecutor() as pool:
