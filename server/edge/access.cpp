@@ -56,7 +56,7 @@ void Access::reload_tokens() {
       const std::lock_guard lock(mutex_);
       tokens_ = std::move(fresh);
     }
-    log_.info("reloaded {} tokens from {}", count, options_.tokens);
+    log_.info("reloaded {} token{} from {}", count, count == 1 ? "" : "s", options_.tokens);
   } catch (const std::exception& failure) {
     log_.error("the tokens stay as they were: {}", failure.what());
   }

@@ -282,7 +282,7 @@ def test_sighup_reloads_the_tokens_unless_the_file_is_bad(start_server, tmp_path
         assert cut.ask(list={}).HasField("tensors")
 
         new = write_tokens(file, stays="admin")
-        reload("reloaded 1 tokens")
+        reload("reloaded 1 token from")
         assert cut.ask(list={}).error.code == Code.UNAUTHENTICATED.value[0]
         assert cut.call.code() != Code.DEADLINE_EXCEEDED, "the stream is ended"
         assert stays.code("ListOps") == leaves.code("ListOps") == Code.UNAUTHENTICATED
