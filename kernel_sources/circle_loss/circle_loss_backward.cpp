@@ -128,10 +128,9 @@ class CircleLossBackward final : public Op {
         problem, std::min<uint64_t>(ceil_div(packed.lines, slice_lines), kMostGridRows), device);
     // Measured on an H100: beyond this, starting early costs up to a fifth more often than it pays.
     geometry.early = geometry.early && problem.rows <= 256;
-    plan.add_launch(
-        std::move(kernel), geometry,
-        {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
-         by_value(problem.width), normalisers.of_losses, normalisers.factor, gradient});
+    plan.add_launch(std::move(kernel), geometry,
+                    {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
+                     by_value(problem.width), normalisers.of_losses, normalisers.factor, gradient});
   }
 
   Panels panels_;
