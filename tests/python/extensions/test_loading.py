@@ -122,9 +122,58 @@ def test_the_compilers_warnings_need_verbose(capsys):
     assert '"idle" was declared but never referenced' in capsys.readouterr().err
 
 
-def test_a_function_that_is_only_declared_is_named():
+@pytest.mark.parametrize(
+    "cuda",
+    [
+        None,
+        CUDA.replace("torch::Tensor x)", "torch::Tensor x, int unused = 0)"),
+        CUDA.replace("torch::Tensor shift", "static torch::Tensor shift"),
+    ],
+    ids=["nowhere", "with another signature", "static"],
+)
+def test_a_function_that_is_only_declared_is_named(cuda):
     with pytest.raises(ImportError, match="shift"):
-        load_inline("declared", CPP, functions="shift")
+        load_inline("declared", CPP, cuda, functions="shift")
+
+
+def test_an_unused_declaration_may_clash_with_the_cuda_source():
+    module = load_inline("clash", [CPP, "int add(float* x);"], CUDA, functions="shift")
+    assert module.shift(torch.zeros(1, device=DEVICE)).item() == 1
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+def test_cublas_is_pytorchs_own():
+    source = """#include <cublas_v2.h>
+        #include <ATen/cuda/CUDAContext.h>
+        float dot(at::Tensor x) {
+          float sum = 0, *data = x.data_ptr<float>();
+          auto handle = at::cuda::getCurrentCUDABlasHandle();
+          TORCH_CUDABLAS_CHECK(cublasSdot(handle, x.numel(), data, 1, data, 1, &sum));
+          return sum;
+        }"""
+    module = load_inline(
+        "blas", "float dot(at::Tensor);", source, functions="dot", extra_ldflags=["-lcublas"]
+    )
+    assert module.dot(torch.arange(4.0, device=DEVICE)) == 14
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")
+def test_launches_follow_the_stream_into_a_graph_and_need_no_server_again():
+    cuda = CUDA.replace("x.numel()>>>", "x.numel(), 0, at::cuda::getCurrentCUDAStream()>>>")
+    module = load_inline("captured", CPP, cuda, functions="shift")
+    x, graph = torch.zeros(2, device=DEVICE), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = module.shift(x)
+    x += 5
+    graph.replay()
+    assert y.tolist() == [6, 6]
+    again = f"""
+import torch, kiln.torch._connections as connections
+from kiln.torch.cpp_extension import load_inline
+connections.connect = None
+module = load_inline("captured", {CPP!r}, {cuda!r}, functions="shift")
+assert module.shift(torch.zeros(1, device="cuda")).item() == 1"""
+    subprocess.run([sys.executable, "-c", again], check=True)
 
 
 @pytest.mark.parametrize(

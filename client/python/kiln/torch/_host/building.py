@@ -1,6 +1,7 @@
 """Compiles and links host code, through the cache."""
 
 import functools
+import os
 import re
 import shutil
 import subprocess
@@ -17,7 +18,8 @@ from kiln.torch._host.units import Unit
 
 LIBRARY = "library.so"
 _HEADER = HERE / "include/kiln_host.h"
-_CUDA_CALL = re.compile(r"\bU (cu(?:da|blas|dnn|rand|fft|sparse|solver)?[A-Z]\w*)")
+_TORCH_PYTHON = "libtorch_python.so"
+_CUDA_CALL = re.compile(r"\bUND (cu(?:da|blas|dnn|rand|fft|sparse|solver)?[A-Z]\w*)")
 # The real runtime would be handed a stub, or the address of a variable's shadow.
 _NAMES_A_KERNEL = re.compile(
     r"cuda(?:Launch(?!HostFunc)|Func|Occupancy|GetKernel|.*Symbol|.*KernelNode)"
@@ -33,10 +35,8 @@ def _sorted_flags(flags: Sequence[str], unit: Unit) -> tuple[list[str], list[str
     rest = [
         flag for flag in flags if flag not in shared and not flag.startswith(("-O", "-W", "-g"))
     ]
-    whole = ["-DKILN_WHOLE_TORCH"] if unit.needs_whole_torch else []
-    return [
-        flag for flag in shared if flag not in ("-std=c++17", "-fPIC")
-    ] + optimised + whole, rest
+    shared = [flag for flag in shared if flag not in ("-std=c++17", "-fPIC")]
+    return shared + optimised + unit.parts_of_torch, rest
 
 
 class Builder:
@@ -70,6 +70,20 @@ class Builder:
 
         return self._cache.get(key_of(self._toolchain.identity, name), make) / "code.o"
 
+    def _torch_python(self) -> Path:
+        """An empty library of that name, which links in a fraction of the real one's time.
+
+        The real one is loaded already, and through it all that PyTorch needs, CUDA's runtime too.
+        """
+
+        def make(folder: Path) -> None:
+            empty = "-shared", "-nostdlib", "-xc", os.devnull, f"-Wl,-soname,{_TORCH_PYTHON}"
+            self._toolchain.run(*empty, "-o", folder / _TORCH_PYTHON)
+
+        return (
+            self._cache.get(key_of(self._toolchain.identity, _TORCH_PYTHON), make) / _TORCH_PYTHON
+        )
+
     def _compile(self, unit: Unit, flags: Sequence[str], header: Path, folder: Path) -> None:
         self._say("compiling host code")
         clangs = header / "clang.pch"
@@ -102,9 +116,10 @@ class Builder:
     def _link(self, objects: Sequence[Path], flags: Sequence[str], folder: Path) -> None:
         """A call that cannot work here is given a definition that says so."""
         toolchain, library = self._toolchain, folder / LIBRARY
-        toolchain.run(*objects, *toolchain.link_flags, *flags, "-o", library)
-        listed = subprocess.run(["nm", "-Du", library], capture_output=True, text=True, check=True)
-        missing = _CUDA_CALL.findall(listed.stdout)
+        command = "-Wl,--no-as-needed", *objects, *toolchain.link_flags, *flags, "-o", library
+        toolchain.run(*command)
+        listed = subprocess.check_output(["readelf", "-W", "--dyn-syms", library], text=True)
+        missing = _CUDA_CALL.findall(listed)
         reason = "needs a GPU on this machine"
         if toolchain.on_gpu:
             missing, reason = [*filter(_NAMES_A_KERNEL.match, missing)], "is not supported by Kiln"
@@ -117,7 +132,7 @@ class Builder:
                     for name in missing
                 )
             )
-            toolchain.run("-fPIC", source, *objects, *toolchain.link_flags, *flags, "-o", library)
+            toolchain.run("-fPIC", source, *command)
 
     def library(self, units: Sequence[tuple[Unit, Sequence[str]]], flags: Sequence[str]) -> Path:
         """The entry that holds it. Each unit comes with its flags, and `flags` are the linker's."""
@@ -125,6 +140,7 @@ class Builder:
         with ThreadPoolExecutor() as pool:
             made = [pool.submit(self._object, *unit) for unit in units]
             made += [pool.submit(self._runtime, name) for name in ("bindings", "kernels", *place)]
+            made.append(pool.submit(self._torch_python))
         objects = [one.result() for one in made]
         key = key_of([one.parent.name for one in objects], flags, stamps_of(flags))
         return self._cache.get(key, functools.partial(self._link, objects, flags))

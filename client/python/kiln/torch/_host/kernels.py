@@ -11,8 +11,7 @@ import torch
 
 from kiln._errors import InvalidArgumentError
 from kiln._results import DeviceVariable, Image, KernelResources
-from kiln._session import Session
-from kiln._source import Source, compile_on, encode_source
+from kiln._source import Source, encode_source
 from kiln.v1 import kiln_pb2 as pb
 
 _TAG = "KilnTag"
@@ -51,8 +50,6 @@ def _without_parameters(signature: str) -> str:
 class Kernels(abc.ABC):
     """The runtime calls the public methods, of this class and its two subclasses, by name."""
 
-    _WANTS_CUBIN = False
-
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = list(sources)
         self._stubs: list[Stub] = []
@@ -84,17 +81,17 @@ class Kernels(abc.ABC):
         return str(device)
 
     @abc.abstractmethod
-    def _target(self) -> tuple[Session, str]:
-        """Who compiles, and for which architecture."""
+    def _arch(self) -> str: ...
+
+    @abc.abstractmethod
+    def _compile(self, request: pb.CompileRequest) -> Image: ...
 
     def _image(self, unit: int) -> Image:
-        session, arch = self._target()
-        if (unit, arch) not in self._images:
+        place = unit, self._arch()
+        if place not in self._images:
             source = encode_source(self._sources[unit])
-            request = pb.CompileRequest(source=source, arch=arch, want_cubin=self._WANTS_CUBIN)
-            self._images[unit, arch] = compile_on(session, request, None).images[0]
-        session.count_as_shown(self._images[unit, arch].log)  # As in PyTorch, they need `verbose`.
-        return self._images[unit, arch]
+            self._images[place] = self._compile(pb.CompileRequest(source=source, arch=place[1]))
+        return self._images[place]
 
     def compile_all(self) -> str:
         """Gives the compiler's warnings."""

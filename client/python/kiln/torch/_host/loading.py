@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kiln._errors import CompileError
 from kiln._source import Source
 from kiln.torch._connections import get_connection
 from kiln.torch._host.building import LIBRARY, Builder
@@ -18,7 +19,7 @@ from kiln.torch._host.cache import Cache, key_of
 from kiln.torch._host.on_gpu import KernelsOnGpu
 from kiln.torch._host.stand_in import KernelsStandingIn
 from kiln.torch._host.toolchain import Toolchain, find_toolchain, stamps_of
-from kiln.torch._host.units import cpp_unit, cuda_unit
+from kiln.torch._host.units import cpp_unit, cuda_unit, joined
 from kiln.torch._stand_ins import has_gpu, standing_in
 
 _loaded: dict[tuple[str, str], types.ModuleType] = {}
@@ -44,6 +45,15 @@ def _build(
     for number, source in enumerate(extension.cuda):
         session = get_connection("cuda" if toolchain.on_gpu else "cpu")._session
         units.append((cuda_unit(session, source, number, name, stand_in), extension.cuda_flags))
+    plain = all(flag.startswith(("-O", "-W", "-g", "-std=")) for flag in extension.cpp_flags)
+    pair = plain and len(extension.cpp) == len(extension.cuda) == 1
+    if pair and (both := joined(units[0][0], units[1][0])):
+        try:
+            return builder.library([(both, extension.cuda_flags)], extension.link_flags)
+        except CompileError as error:
+            # Declarations that clash with the definitions may be harmless in a file of their own.
+            if all(one.file != extension.cpp[0].name for one in error.diagnostics):
+                raise
     return builder.library(units, extension.link_flags)
 
 
@@ -76,7 +86,7 @@ def load_extension(name: str, extension: Extension, verbose: bool) -> types.Modu
         if (name, key) in _loaded:
             return _loaded[name, key]
         cache = Cache()
-        # This entry says that the kernels compiled too, so no server is needed before a launch.
+        # This entry says that the kernels compiled too.
         known = cache.find(key)
         entry = known and cache.find((known / "library").read_text())
         entry = entry or _build(
@@ -84,7 +94,7 @@ def load_extension(name: str, extension: Extension, verbose: bool) -> types.Modu
         )
         library = _open(entry, cache)
         kernels = (
-            KernelsOnGpu(extension.cuda)
+            KernelsOnGpu(extension.cuda, cache)
             if toolchain.on_gpu
             else KernelsStandingIn(extension.cuda, library)
         )

@@ -2,15 +2,22 @@
 
 import ctypes
 import functools
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
 
-from kiln._session import Session
+from kiln._installation import server_program
+from kiln._link.failures import compile_error
+from kiln._results import Image, decode
 from kiln._source import Source
 from kiln.torch._connections import get_connection
+from kiln.torch._host.cache import Cache, key_of
 from kiln.torch._host.kernels import Kernels
+from kiln.torch._host.toolchain import stamps_of
+from kiln.v1 import kiln_pb2 as pb
 
 # Of CUfunction_attribute: the most threads, static shared bytes, registers, local bytes, and the
 # most dynamic shared bytes.
@@ -37,22 +44,38 @@ def _result(kind: Any, function: str, *arguments: Any) -> Any:
 
 
 class KernelsOnGpu(Kernels):
-    _WANTS_CUBIN = True
-
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[Source], cache: Cache) -> None:
         super().__init__(sources)
+        self._cache = cache
         self._modules: dict[tuple[int, int], ctypes.c_void_p] = {}
         self._unused: dict[tuple[int, int], torch.Tensor] = {}
 
-    def _target(self) -> tuple[Session, str]:
-        major, minor = torch.cuda.get_device_capability()
-        return get_connection("cuda")._session, f"sm_{major}{minor}"
+    def _arch(self) -> str:
+        return "sm_{}{}".format(*torch.cuda.get_device_capability())
+
+    def _compile(self, request: pb.CompileRequest) -> Image:
+        """The answer is kept, as a server takes longer to start than all the rest."""
+
+        def make(folder: Path) -> None:
+            response = get_connection("cuda")._session.call("Compile", request, pb.CompileResponse)
+            if not response.ok:
+                raise compile_error(response.error_log, response.diagnostics)
+            (folder / "response").write_bytes(response.SerializeToString())
+
+        request.want_cubin = True
+        server = os.environ.get("KILN_SERVER") or stamps_of([server_program() or ""])
+        key = key_of(
+            server, os.environ.get("KILN_NVRTC"), request.SerializeToString(deterministic=True)
+        )
+        response = (self._cache.get(key, make) / "response").read_bytes()
+        return decode(Image, pb.CompileResponse.FromString(response).images[0])
 
     def _module(self, unit: int) -> ctypes.c_void_p:
         place = unit, torch.cuda.current_device()
         with self._lock:
             if place not in self._modules:
-                torch.cuda.current_stream().query()  # It makes the device's context current.
+                context = _result(ctypes.c_void_p, "cuDevicePrimaryCtxRetain", place[1])
+                _driver().cuCtxSetCurrent(context)  # A new thread has none.
                 cubin = self._image(unit).cubin
                 self._modules[place] = _result(ctypes.c_void_p, "cuModuleLoadData", cubin)
             return self._modules[place]

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 
 import kiln
-from kiln._results import KernelParameter, TypeLayout
-from kiln._session import Session
-from kiln._source import Source
+from kiln._results import Image, KernelParameter, TypeLayout
+from kiln._source import Source, compile_on
 from kiln.torch._connections import get_connection
 from kiln.torch._errors import as_runtime_error
 from kiln.torch._host.kernels import Kernels
@@ -98,9 +97,16 @@ class KernelsStandingIn(Kernels):
     def device_name(self, device: torch.device) -> str:
         return "cpu" if device.type == "cuda" else str(device)
 
-    def _target(self) -> tuple[Session, str]:
-        connection = get_connection()
-        return connection._session, connection.device.arch
+    def _arch(self) -> str:
+        return get_connection().device.arch
+
+    def _compile(self, request: pb.CompileRequest) -> Image:
+        return compile_on(get_connection()._session, request, None).images[0]
+
+    def _image(self, unit: int) -> Image:
+        image = super()._image(unit)
+        get_connection()._session.count_as_shown(image.log)  # As in PyTorch, they need `verbose`.
+        return image
 
     def launch(
         self, index: int, grid: Any, block: Any, shared: int, values: Sequence[bytes]

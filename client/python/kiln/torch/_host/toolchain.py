@@ -52,7 +52,7 @@ class Toolchain:
 
     @functools.cached_property
     def is_clang(self) -> bool:
-        return "clang" in self.run("--version")
+        return "clang" in Path(self.command[0]).name or "clang" in self.run("--version")
 
     @functools.cached_property
     def flags(self) -> list[str]:
@@ -70,6 +70,8 @@ class Toolchain:
         folders = [_TORCH / "include", _TORCH / "include/torch/csrc/api/include", python, *cuda]
         return [
             *("-std=c++17", "-fPIC", "-fvisibility=hidden", "-w", f"-I{HERE / 'include'}"),
+            # At -O0 GCC is slower, as it generates every static function of the headers.
+            *([] if self.is_clang else ["-Og"]),
             f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
             *([] if self.on_gpu else ["-DKILN_STAND_IN"]),
             *(f"-isystem{folder}" for folder in folders),
@@ -78,16 +80,9 @@ class Toolchain:
     @functools.cached_property
     def link_flags(self) -> list[str]:
         linker = next((name for name in ("mold", "lld") if shutil.which(f"ld.{name}")), None)
-        libraries = ["-lc10", "-ltorch_cpu", "-ltorch_python"]
-        if self.on_gpu:
-            # The copies that PyTorch has loaded, wherever they are.
-            loaded = re.findall(
-                r"/.*/libcu(?:dart|blas|blasLt)\b.*", Path("/proc/self/maps").read_text()
-            )
-            libraries += ["-lc10_cuda", "-ltorch_cuda", *sorted(set(loaded))]
         return [
             # Its own definitions of the CUDA runtime's calls come before the real ones.
-            *("-shared", "-s", "-Wl,-Bsymbolic", f"-L{_TORCH / 'lib'}", *libraries),
+            *("-shared", "-s", "-Wl,-Bsymbolic", f"-L{_TORCH / 'lib'}"),
             *([f"-fuse-ld={linker}"] if linker else []),
         ]
 
@@ -120,7 +115,9 @@ def stamps_of(paths: Sequence[str | Path]) -> list[tuple[str, int, int]]:
 
 @functools.cache
 def _own_files() -> str:
-    paths = sorted(path for kind in ("*/*.h", "*/*.cpp", "*.py") for path in HERE.glob(kind))
+    paths = sorted(
+        path for kind in ("include/**/*.h", "runtime/*", "*.py") for path in HERE.glob(kind)
+    )
     return key_of(HERE, *(path.read_bytes() for path in paths))
 
 

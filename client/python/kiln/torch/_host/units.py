@@ -31,11 +31,18 @@ _STANDING_IN = {
     # The forms without a type are inline, so kiln_stand_in.h cannot replace them.
     r"(?<!storage\(\))(\.|->)\s*((?:const_|mutable_)?data_ptr)\(\)": r"\1template \2<void>()",
 }
-_NEEDS_WHOLE_TORCH = re.compile(
-    r"\btorch::(?:autograd|nn|optim|fft|special|nested|data|jit|serialize|enumtype|manual_seed|save"
-    r"|load|k(?:Mean|Sum|None|Nearest|Bilinear|Constant|Reflect|Replicate|Circular))\b"
-    r"|\busing namespace torch;"
-)
+# Each makes the precompiled header larger, and so every compile slower.
+_PARTS_OF_TORCH = {
+    "-DKILN_WHOLE_TORCH -DKILN_LIBRARIES": (
+        r"\btorch::(?:autograd|nn|optim|fft|special|nested|data|jit|serialize|enumtype|manual_seed"
+        r"|save|load|k(?:Mean|Sum|None|Nearest|Bilinear|Constant|Reflect|Replicate|Circular))\b"
+        r"|\busing namespace torch;"
+    ),
+    "-DKILN_LIBRARIES": (
+        r"\b(?:TORCH_LIBRARY|Dispatcher|torch::Library|RegisterOperators|CustomClassHolder)"
+        r'|["<]torch/(?!types\.h|cuda\.h)'
+    ),
+}
 _LOOP = re.compile(r"\bfor\s*\(|\bwhile\s*\((?!\s*(?:0|false)\s*\))")
 
 
@@ -61,12 +68,21 @@ class Unit:
         )
 
     @property
-    def needs_whole_torch(self) -> bool:
-        return bool(_NEEDS_WHOLE_TORCH.search(self._whole))
+    def parts_of_torch(self) -> list[str]:
+        needed = (flags for flags, use in _PARTS_OF_TORCH.items() if re.search(use, self._whole))
+        return next(needed, "").split()
 
     @property
     def has_loops(self) -> bool:
         return bool(_LOOP.search(self._whole))
+
+
+def joined(cpp: Unit, cuda: Unit) -> Unit | None:
+    """One compile for both, if `cpp` only declares and binds functions, as is usual."""
+    declarations = re.sub(_include(r"[^\">]+"), "", cpp.text).partition('#line 1 "<functions>"')[0]
+    if cpp.headers or re.search(r"[{=]|#(?!line)|\b(?:using|typedef|static)\b", declarations):
+        return None
+    return Unit(f"{cpp.text}\n{cuda.text}", cuda.headers)
 
 
 def _unit(start: str, text: str, headers: Mapping[str, str], name: str, stand_in: bool) -> Unit:

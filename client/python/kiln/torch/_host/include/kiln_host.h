@@ -78,6 +78,7 @@ using std::abs, std::ceil, std::exp, std::fabs, std::floor, std::isfinite, std::
 
 }  // namespace kiln::host::nvcc
 
+#ifdef KILN_LIBRARIES
 // A registration can fail, and must not do so while the library is being opened.
 #define KILN_LIBRARY(kind, ns, key, m, name)                                                     \
   static void name(torch::Library&);                                                             \
@@ -114,3 +115,4 @@ inline std::optional<c10::DispatchKey> key_for(std::optional<c10::DispatchKey> k
 }
 
 }  // namespace kiln::host
+#endif
