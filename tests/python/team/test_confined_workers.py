@@ -69,7 +69,7 @@ def probed(start_server, tmp_path, monkeypatch):
                 "planting images": f'writes("{folder}/cache/images/planted")',
                 "records": f'reads("{folder}/cache/records/one")',
                 "other files": f'reads("{tmp_path}/notes")',
-                "the log": 'reads("/proc/self/fd/2")',
+                "the log": 'reads("/proc/self/fd/100")',
                 "server's variables": 'reads_of_server("environ")',
                 "inherited variables": 'getenv("KILN_TOKEN") != nullptr',
             }

@@ -42,7 +42,7 @@ bool reaches_socket(const char* path) {
   return connects(AF_UNIX, address);
 }
 
-// A worker on a GPU takes its standard error for what kernels print.
+// A worker on a GPU takes its standard error for what kernels print, so the log is kept as 100.
 const int kLog = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 100);
 
 void make_attempts(int /*signal*/) {
