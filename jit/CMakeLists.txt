@@ -1,5 +1,5 @@
 # What a launcher needs. It is loaded into users' processes, so it brings no OpenSSL.
-kiln_library(kiln_plan core/error.cpp core/plan.cpp core/shape.cpp
+kiln_library(kiln_plan core/error.cpp core/plan.cpp core/process/confinement.cpp core/shape.cpp
              LINK kiln_base fmt::fmt Threads::Threads)
 kiln_library(kiln_launch launch LINK kiln_plan $<BUILD_INTERFACE:kiln_cuda_headers> ${CMAKE_DL_LIBS})
 

@@ -4,12 +4,13 @@
 #include <cstdlib>
 
 #include "client/native/calls.h"
+#include "jit/core/process/confinement.h"
 
 namespace kiln::native {
 namespace {
 
 // Changes with any signature, so that the Python package passes over a module of another release.
-constexpr long kInterface = 1;
+constexpr long kInterface = 2;
 
 struct Table {
   PyObject head;
@@ -155,6 +156,25 @@ Ref fail_at_exit(PyObject* /*module*/, Objects /*given*/) {
   return none();
 }
 
+std::vector<std::filesystem::path> paths_in(PyObject* tuple) {
+  std::vector<std::filesystem::path> paths(size_of_tuple(tuple));
+  for (size_t i = 0; i < paths.size(); ++i) {
+    paths[i] = bytes_of(item_of(tuple, static_cast<Py_ssize_t>(i)));
+  }
+  return paths;
+}
+
+Ref confine(PyObject* /*module*/, Objects given) {
+  forbid_network_and_new_groups();
+  if (!landlock_available()) {
+    return truth(false);
+  }
+  confine_to({.readable = paths_in(given[0]),
+              .writable = paths_in(given[1]),
+              .scratch = bytes_of(given[2])});
+  return truth(true);
+}
+
 Ref make_module() {
   static std::array functions{method<2, configure>("configure"),
                               method<1, add_library>("add_library"),
@@ -166,6 +186,7 @@ Ref make_module() {
                               method<4, set_variable>("set_variable"),
                               method<1, release>("release"),
                               method<0, fail_at_exit>("fail_at_exit"),
+                              method<3, confine>("confine"),
                               PyMethodDef{}};
   static std::array methods{method<0, table_run>("run"),
                             method<0, table_run_unwatched>("run_unwatched"),

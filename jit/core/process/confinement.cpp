@@ -1,9 +1,13 @@
 #include "jit/core/process/confinement.h"
 
 #include <fcntl.h>
+#include <linux/audit.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
 #include <linux/landlock.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -133,13 +137,50 @@ bool landlock_available() { return landlock_abi() >= 1; }
 void confine_to(const Confinement& allowed) {
   const Ruleset ruleset(allowed);
   for (const std::filesystem::path& path : allowed.readable) {
-    ruleset.allow(path, kReadRights);
+    ruleset.allow(path, kReadRights | (allowed.scratch.empty() ? 0 : LANDLOCK_ACCESS_FS_EXECUTE));
   }
+  ruleset.allow(allowed.scratch, ~uint64_t{0});
   for (const std::filesystem::path& path : allowed.writable) {
     ruleset.allow(path, kWriteRights);
   }
   ruleset.enter();
   drop_capabilities();
+}
+
+void forbid_network_and_new_groups() {
+#ifdef __x86_64__
+  constexpr uint32_t kArchitecture = AUDIT_ARCH_X86_64;
+#else
+  constexpr uint32_t kArchitecture = AUDIT_ARCH_AARCH64;
+#endif
+  constexpr uint32_t kFirstX32Call = 1U << 30;
+  constexpr uint32_t kRefuse = SECCOMP_RET_ERRNO | EACCES;
+  constexpr uint32_t kPretend = SECCOMP_RET_ERRNO;
+  std::vector<sock_filter> filter;
+  const auto load = [&](uint32_t offset) {
+    filter.push_back({BPF_LD | BPF_W | BPF_ABS, 0, 0, offset});
+  };
+  const auto answer_if = [&](uint16_t test, bool holds, uint32_t value, uint32_t answer) {
+    filter.push_back(
+        {static_cast<uint16_t>(BPF_JMP | test), uint8_t{!holds}, uint8_t{holds}, value});
+    filter.push_back({BPF_RET, 0, 0, answer});
+  };
+  load(offsetof(seccomp_data, arch));
+  answer_if(BPF_JEQ, false, kArchitecture, kRefuse);
+  load(offsetof(seccomp_data, nr));
+  answer_if(BPF_JGE, true, kFirstX32Call, kRefuse);
+  answer_if(BPF_JEQ, true, SYS_io_uring_setup, kRefuse);  // A ring makes sockets unseen.
+  answer_if(BPF_JEQ, true, SYS_setsid, kPretend);
+  answer_if(BPF_JEQ, true, SYS_setpgid, kPretend);
+  answer_if(BPF_JEQ, false, SYS_socket, SECCOMP_RET_ALLOW);
+  load(offsetof(seccomp_data, args));
+  answer_if(BPF_JEQ, true, AF_UNIX, SECCOMP_RET_ALLOW);
+  filter.push_back({BPF_RET, 0, 0, kRefuse});
+  const sock_fprog program{static_cast<uint16_t>(filter.size()), filter.data()};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
+    throw system_failure("forbidding the network");
+  }
 }
 
 }  // namespace kiln

@@ -15,6 +15,8 @@ struct Confinement {
   // These must be canonical.
   std::vector<std::filesystem::path> withheld;
   bool abstract_sockets = false;
+  // With one, it may do anything in this folder, and run any program that it can read.
+  std::filesystem::path scratch;
 };
 
 // Whether this kernel has Landlock, and lets this process use it.
@@ -24,5 +26,10 @@ bool landlock_available();
 // cannot run a program, nor look into another process. As far as the kernel can withhold them, they
 // have no network, sockets or signals either. Throws if Landlock cannot be entered.
 void confine_to(const Confinement& allowed);
+
+// For a process that runs others' programs. It and its children can make no socket but a Unix one,
+// which Landlock cannot see to for UDP, and cannot leave their process group, which can thus be
+// killed whole.
+void forbid_network_and_new_groups();
 
 }  // namespace kiln

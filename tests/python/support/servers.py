@@ -21,6 +21,13 @@ def server_program():
     return os.environ.get("KILN_SERVER_PROGRAM") or str(ROOT / "build/bin/kiln-server")
 
 
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
+    except OSError:
+        return True
+
+
 def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -2,16 +2,19 @@
 
 import csv
 import io
+import json
 import os
 import runpy
 import signal
-from pathlib import Path
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from pairs import solution, task
 from ray_cluster import descendants, local_ray, socket_addresses
-from servers import ROOT, children_of, eventually, output_of
+from servers import ROOT, children_of, eventually, has_ended, output_of
 
 import kiln
 
@@ -57,6 +60,17 @@ def ray():
         yield connected
 
 
+def test_the_judges_batch_runs_on_the_cluster(ray, tmp_path):
+    sources = {"correct": solution(), "wrong": solution(value="1"), "runtime_error": "\n1 / 0"}
+    lines = [json.dumps({"task": task(), "solution": one}) for one in sources.values()]
+    pairs, out = tmp_path / "pairs.jsonl", tmp_path / "out.jsonl"
+    pairs.write_text("\n".join(lines))
+    options = ["--batch", pairs, "-o", out, "--ray", os.environ["RAY_ADDRESS"], "--device", "cpu"]
+    subprocess.run([sys.executable, "-m", "kiln.judge", *options], check=True)
+    assert [json.loads(line)["verdict"] for line in out.read_text().splitlines()] == [*sources]
+    eventually(lambda: ray.available_resources().get("CPU") == 3)
+
+
 @pytest.fixture(scope="module")
 def pool(ray):
     with kiln.ray.Pool(2, emulated=True, server_flags=["--compilers", "1"]) as started:
@@ -72,11 +86,11 @@ def server_of(pid):
     return next(child for child, name in children_of(pid).items() if name == "kiln-server")
 
 
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "Z"
-    except OSError:
-        return True
+def test_a_pool_gives_the_judges_verdicts(pool):
+    pairs = [(task(), solution(value="x[i] + 1")), (task(), "import os\nos.abort()")]
+    near, crashed = pool.verdicts(pairs, constants={"ROWS": 1})
+    assert isinstance(near, kiln.judge.Verdict) and "of 32 elements" in near.reason
+    assert crashed.verdict == "runtime_error"
 
 
 def test_200_kernels_get_their_verdicts_though_an_actor_and_a_server_die(ray, pool):

@@ -20,7 +20,7 @@ from kiln.v1 import kiln_pb2 as pb
 if TYPE_CHECKING:
     from kiln._launch.libraries import Library
 
-_INTERFACE = 1
+_INTERFACE = 2
 
 
 class Recipe(NamedTuple):
@@ -107,6 +107,11 @@ class Native(Protocol):
         """Forgets an owner's variables."""
 
     def fail_at_exit(self) -> None: ...
+
+    def confine(
+        self, readable: tuple[bytes, ...], writable: tuple[bytes, ...], scratch: bytes, /
+    ) -> bool:
+        """As jit/core/process/confinement.h has it. False if files are left within reach."""
 
 
 def _make_error(code: int, reason: int, message: bytes, subject: bytes, index: int | None) -> Error:

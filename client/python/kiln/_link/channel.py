@@ -137,8 +137,8 @@ class Channel:
         finally:
             answers.cancel()
 
-    def open_stream(self, link: Link, requests: Iterator[bytes]) -> Any:
-        rpc: Any = link.channel.stream_stream("/kiln.v1.Kiln/Workspace")
+    def open_stream(self, link: Link, requests: Iterator[bytes], method: str = "Workspace") -> Any:
+        rpc: Any = link.channel.stream_stream(f"/kiln.v1.Kiln/{method}")
         return rpc(requests, metadata=self._credentials.metadata)
 
     def went_away(self) -> Error:

@@ -26,6 +26,9 @@ from kiln._link.private_server import PrivateServer
 from kiln._results import BenchResult, Device
 from kiln._source import compile_on
 from kiln._tuning.results import TuneResult
+from kiln.judge._judge import Judge
+from kiln.judge._pair import Pair
+from kiln.judge._verdict import Verdict
 from kiln.ray._candidates import Candidate, Outcome, outcome_of
 from kiln.ray._dispatch import BrokenActorError, RetryError
 from kiln.v1 import kiln_pb2 as pb
@@ -64,6 +67,7 @@ class KilnActor:
         self._node = ray.get_runtime_context().get_node_id()
         self._starting, self._on_device = threading.Lock(), threading.Lock()
         self._running: tuple[PrivateServer, Connection] | None = None
+        self._judge: Judge | None = None
         warnings.simplefilter("ignore", KilnWarning)  # Results carry them.
 
     def _connection(self) -> Connection:
@@ -117,6 +121,22 @@ class KilnActor:
             lambda k: k.bench(candidate.program, **arguments)
         )
         return outcome_of(answer, self._node)
+
+    def judge(self, pair: Pair, device: str, workers: int) -> Verdict:
+        with self._starting:
+            try:
+                self._judge = self._judge or Judge(device, workers)
+            except Error as error:
+                raise BrokenActorError(str(error)) from None
+            judge = self._judge
+        try:
+            return judge._hear(pair)
+        except UnavailableError as error:
+            with self._starting:
+                if self._judge is judge:
+                    self._judge = None
+                    judge.close()
+            raise RetryError(str(error)) from None
 
     def tune(
         self, shared: dict[str, Any], program: Job | str, settings: dict[str, Any], keep: bool

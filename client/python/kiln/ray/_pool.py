@@ -1,4 +1,4 @@
-"""A pool of actors, and the two kinds of batch that it runs."""
+"""A pool of actors, and the kinds of batch that it runs."""
 
 import math
 import os
@@ -15,6 +15,8 @@ from kiln._source import strings, wrong
 from kiln._spec import unsigned
 from kiln._tuning.results import TuneResult, path_of, write_text
 from kiln._tuning.sweep import Sweep
+from kiln.judge._pair import Given, Pair, Settings, check_constants
+from kiln.judge._verdict import Verdict
 from kiln.ray import _split
 from kiln.ray._actor import KilnActor
 from kiln.ray._candidates import Candidate, Outcome, portable
@@ -70,6 +72,7 @@ class Pool:
             "concurrency_groups": {PING_GROUP: 1},
             **(actor_options or {}),
         }
+        options["max_concurrency"] = max(options["max_concurrency"], int(options["num_cpus"]))
         # Ray shows an actor only its own GPU.
         flags = ["--device", "cpu" if emulated else "cuda:0"]
         flags += ["--cache-dir", str(cache_dir)] if cache_dir else []
@@ -78,6 +81,7 @@ class Pool:
         actor_class: Any = ray.remote(**options)(KilnActor)
         self._actors = Actors([actor_class.remote(flags) for _ in range(count)], patience)
         self._closed = False
+        self._device, self._workers = flags[1], max(1, int(options["num_cpus"]))
         try:
             # Work can start as soon as one has a server.
             if not next(self._actors.each(lambda actor: actor.device.remote()), None):
@@ -132,6 +136,25 @@ class Pool:
             Outcome("lost", answer.why) if isinstance(answer, Lost) else answer
             for answer in self._actors.in_order(tasks, _CANDIDATES_AT_ONCE)
         )
+
+    def verdicts(
+        self, pairs: Iterable[tuple[Given, Given]], /, **settings: Any
+    ) -> Iterator[Verdict]:
+        """Those of `kiln.judge.judge` on each task and solution, in order and as they come.
+
+        An actor judges as many at once as it has CPUs.
+        """
+        read = [Pair.of(task, solution, Settings(**settings)) for task, solution in pairs]
+        check_constants(read)
+        return self._verdicts(read)
+
+    def _verdicts(self, pairs: Iterable[Pair]) -> Iterator[Verdict]:
+        self._share({})
+        tasks = (_task("judge", pair, self._device, self._workers) for pair in pairs)
+        for answer in self._actors.in_order(tasks, self._workers):
+            if isinstance(answer, Lost):
+                raise UnavailableError(f"a pair could not be judged: {answer.why}")
+            yield answer
 
     def tune(
         self,

@@ -4,8 +4,6 @@ Without a GPU, CPU tensors stand in for CUDA's, and kernels run on the connectio
 """
 
 import argparse
-import importlib
-import logging
 import runpy
 import sys
 from pathlib import Path
@@ -21,10 +19,7 @@ def main() -> None:
     options = parser.parse_args(sys.argv[1:2])
     if not options.script.is_file():
         parser.error(f"there is no file {options.script}")
-    logging.disable(logging.WARNING)  # It would say that there is no CUDA toolkit, or no GPU.
-    theirs = importlib.import_module("torch.utils.cpp_extension")
-    logging.disable(logging.NOTSET)
-    vars(theirs).update(load_inline=cpp_extension.load_inline, load=cpp_extension.load)
+    cpp_extension._replace_pytorchs()
     if not _stand_ins.has_gpu():
         try:
             device = get_connection().device

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import kiln
 from kiln._source import Source, source_of, strings, wrong
@@ -164,6 +165,13 @@ def load(
         return _load(name, [Path(path) for path in paths], given)
     except kiln.Error as error:
         raise as_runtime_error(error) from None
+
+
+def _replace_pytorchs() -> None:
+    # The import would start the driver, only to say that there is a toolkit and no GPU.
+    with mock.patch("torch.cuda.is_available", return_value=True):
+        from torch.utils import cpp_extension
+    vars(cpp_extension).update(load_inline=load_inline, load=load)
 
 
 def __getattr__(name: str) -> Any:

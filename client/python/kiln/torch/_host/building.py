@@ -8,8 +8,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import ClassVar
 
 from kiln._errors import CompileError
 from kiln.torch._host.cache import Cache, is_whole, key_of
@@ -40,6 +41,12 @@ def _sorted_flags(flags: Sequence[str], unit: Unit) -> tuple[list[str], list[str
 
 
 class Builder:
+    """Attributes:
+    ask_for_groundwork: Has another process call `groundwork`, for the cache that is inherited.
+    """
+
+    ask_for_groundwork: ClassVar[Callable[[Sequence[str]], None] | None] = None
+
     def __init__(self, toolchain: Toolchain, cache: Cache, say: Callable[[str], None]) -> None:
         self._toolchain = toolchain
         self._cache = cache
@@ -107,8 +114,10 @@ class Builder:
             header = self._header(shared)
             try:
                 self._cache.get(key, functools.partial(self._compile, unit, shared + rest, header))
-            except CompileError:
-                if is_whole(header):
+            except CompileError as error:
+                # Reading the header takes as long as compiling, and its damage is no plain error.
+                plain = error.diagnostics and not re.search("fatal|internal|PLEASE", str(error))
+                if plain or header.parent != self._cache.folder or is_whole(header):
                     raise
                 shutil.rmtree(header, ignore_errors=True)
         return found / "code.o"
@@ -116,7 +125,8 @@ class Builder:
     def _link(self, objects: Sequence[Path], flags: Sequence[str], folder: Path) -> None:
         """A call that cannot work here is given a definition that says so."""
         toolchain, library = self._toolchain, folder / LIBRARY
-        command = "-Wl,--no-as-needed", *objects, *toolchain.link_flags, *flags, "-o", library
+        command = ["-Wl,--no-as-needed", *map(str, objects), *toolchain.link_flags, *flags]
+        command += ["-o", str(library)]
         toolchain.run(*command)
         listed = subprocess.check_output(["readelf", "-W", "--dyn-syms", library], text=True)
         missing = _CUDA_CALL.findall(listed)
@@ -134,13 +144,23 @@ class Builder:
             )
             toolchain.run("-fPIC", source, *command)
 
+    def _shared_parts(self, pool: ThreadPoolExecutor) -> list[Future[Path]]:
+        place = ["on_gpu"] if self._toolchain.on_gpu else ["stand_in", "stand_in_device"]
+        runtime = [pool.submit(self._runtime, name) for name in ("bindings", "kernels", *place)]
+        return [*runtime, pool.submit(self._torch_python)]
+
+    def groundwork(self, flags: Sequence[str]) -> None:
+        """Builds what all sources with these flags have in common."""
+        with ThreadPoolExecutor() as pool:
+            for made in [pool.submit(self._header, list(flags)), *self._shared_parts(pool)]:
+                made.result()
+
     def library(self, units: Sequence[tuple[Unit, Sequence[str]]], flags: Sequence[str]) -> Path:
         """The entry that holds it. Each unit comes with its flags, and `flags` are the linker's."""
-        place = ["on_gpu"] if self._toolchain.on_gpu else ["stand_in", "stand_in_device"]
+        for unit, own in units if Builder.ask_for_groundwork else ():
+            Builder.ask_for_groundwork(_sorted_flags(own, unit)[0])  # type: ignore[misc]
         with ThreadPoolExecutor() as pool:
-            made = [pool.submit(self._object, *unit) for unit in units]
-            made += [pool.submit(self._runtime, name) for name in ("bindings", "kernels", *place)]
-            made.append(pool.submit(self._torch_python))
+            made = [pool.submit(self._object, *unit) for unit in units] + self._shared_parts(pool)
         objects = [one.result() for one in made]
         key = key_of([one.parent.name for one in objects], flags, stamps_of(flags))
         return self._cache.get(key, functools.partial(self._link, objects, flags))

@@ -8,6 +8,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from kiln._errors import FailedPreconditionError
 
@@ -47,7 +48,13 @@ def _default_folder() -> Path:
 
 
 class Cache:
-    """An entry is made aside and renamed into place, under a lock that ends with its holder."""
+    """An entry is made aside and renamed into place, under a lock that ends with its holder.
+
+    Attributes:
+        inherited: Another cache's folder, for a process that may only read it.
+    """
+
+    inherited: ClassVar[Path | None] = None
 
     def __init__(self) -> None:
         # The name has the format's version.
@@ -68,10 +75,12 @@ class Cache:
             )
 
     def find(self, key: str, checked: bool = True) -> Path | None:
-        entry = self.folder / key
-        with contextlib.suppress(OSError):
-            os.utime(entry)
-        return entry if (is_whole(entry) if checked else (entry / _CHECKSUM).exists()) else None
+        for entry in (folder / key for folder in (self.folder, self.inherited) if folder):
+            with contextlib.suppress(OSError):
+                os.utime(entry)
+            if is_whole(entry) if checked else (entry / _CHECKSUM).exists():
+                return entry
+        return None
 
     def get(self, key: str, make: Callable[[Path], None], checked: bool = True) -> Path:
         """`make` fills a new folder. One that is too large to read each time is not checked."""

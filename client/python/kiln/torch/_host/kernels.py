@@ -1,11 +1,12 @@
 """The kernels and variables that a library of host code names, and their compiled images."""
 
 import abc
+import ctypes
 import dataclasses
 import re
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
 
@@ -34,6 +35,19 @@ class Shadow(NamedTuple):
     bytes: int
 
 
+class Watcher(Protocol):
+    def before(self, kernel: str, stream: int) -> bool:
+        """False holds the launch back."""
+
+    def after(self, kernel: str, stream: int) -> None: ...
+
+
+def watch_launches(watcher: Watcher | None) -> None:
+    """Those of every library in this process."""
+    Kernels.watcher = watcher or Kernels.watcher
+    Kernels.is_watched.value = watcher is not None
+
+
 def _plain(name: str) -> str:
     return name.replace("(anonymous namespace)::", "")
 
@@ -49,6 +63,9 @@ def _without_parameters(signature: str) -> str:
 
 class Kernels(abc.ABC):
     """The runtime calls the public methods, of this class and its two subclasses, by name."""
+
+    watcher: ClassVar[Any] = None
+    is_watched = ctypes.c_bool()
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = list(sources)
@@ -73,6 +90,15 @@ class Kernels(abc.ABC):
 
     def add_variable(self, unit: int, name: str, address: int, size: int) -> None:
         self._shadows.append(Shadow(unit, name, address, size))
+
+    def watched_flag(self) -> int:
+        return ctypes.addressof(self.is_watched)
+
+    def before_launch(self, index: int, stream: int) -> bool:
+        return bool(self.watcher.before(self._stubs[index].name, stream))
+
+    def after_launch(self, index: int, stream: int) -> None:
+        self.watcher.after(self._stubs[index].name, stream)
 
     def tensor_of(self, dtype: torch.dtype) -> torch.Tensor:
         return torch.empty(0, dtype=dtype, device="cpu")

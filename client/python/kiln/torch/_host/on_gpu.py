@@ -1,7 +1,6 @@
 """Loads a library's kernels into the caller's own CUDA context."""
 
 import ctypes
-import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from kiln._link.failures import compile_error
 from kiln._results import Image, decode
 from kiln._source import Source
 from kiln.torch._connections import get_connection
+from kiln.torch._driver import driver, failure, result
 from kiln.torch._host.cache import Cache, key_of
 from kiln.torch._host.kernels import Kernels
 from kiln.torch._host.toolchain import stamps_of
@@ -22,25 +22,8 @@ from kiln.v1 import kiln_pb2 as pb
 # Of CUfunction_attribute: the most threads, static shared bytes, registers, local bytes, and the
 # most dynamic shared bytes.
 _ATTRIBUTES = (0, 1, 4, 3, 8)
-
-
-@functools.cache
-def _driver() -> Any:
-    return ctypes.CDLL("libcuda.so.1")
-
-
-def _failure(doing: str, status: int) -> RuntimeError:
-    text = ctypes.c_char_p()
-    _driver().cuGetErrorString(status, ctypes.byref(text))
-    return RuntimeError(f"CUDA error: {(text.value or b'unknown').decode()}, in {doing}")
-
-
-def _result(kind: Any, function: str, *arguments: Any) -> Any:
-    """Of a call of the driver's that gives it through its first parameter."""
-    result = kind()
-    if status := getattr(_driver(), function)(ctypes.byref(result), *arguments):
-        raise _failure(function, status)
-    return result
+# Of CUdevice_attribute.
+_CAPABILITY = (75, 76)
 
 
 class KernelsOnGpu(Kernels):
@@ -51,7 +34,13 @@ class KernelsOnGpu(Kernels):
         self._unused: dict[tuple[int, int], torch.Tensor] = {}
 
     def _arch(self) -> str:
-        return "sm_{}{}".format(*torch.cuda.get_device_capability())
+        """Like PyTorch's load_inline, it leaves CUDA to be started by the first tensor."""
+        device = torch.cuda.current_device() if torch.cuda.is_initialized() else 0  # type: ignore[no-untyped-call]
+        driver().cuInit(0)
+        major, minor = (
+            result(ctypes.c_int, "cuDeviceGetAttribute", one, device).value for one in _CAPABILITY
+        )
+        return f"sm_{major}{minor}"
 
     def _compile(self, request: pb.CompileRequest) -> Image:
         """The answer is kept, as a server takes longer to start than all the rest."""
@@ -74,15 +63,15 @@ class KernelsOnGpu(Kernels):
         place = unit, torch.cuda.current_device()
         with self._lock:
             if place not in self._modules:
-                context = _result(ctypes.c_void_p, "cuDevicePrimaryCtxRetain", place[1])
-                _driver().cuCtxSetCurrent(context)  # A new thread has none.
+                context = result(ctypes.c_void_p, "cuDevicePrimaryCtxRetain", place[1])
+                driver().cuCtxSetCurrent(context)  # A new thread has none.
                 cubin = self._image(unit).cubin
-                self._modules[place] = _result(ctypes.c_void_p, "cuModuleLoadData", cubin)
+                self._modules[place] = result(ctypes.c_void_p, "cuModuleLoadData", cubin)
             return self._modules[place]
 
     def _function(self, index: int) -> Any:
         module, symbol = self._module(self._stubs[index].unit), self._kernel(index).lowered_name
-        return _result(ctypes.c_void_p, "cuModuleGetFunction", module, symbol.encode())
+        return result(ctypes.c_void_p, "cuModuleGetFunction", module, symbol.encode())
 
     def function(self, index: int) -> int:
         return int(self._function(index).value)
@@ -91,7 +80,7 @@ class KernelsOnGpu(Kernels):
         shadow = self._shadows[index]
         if variable := self._variable(shadow):
             arguments = None, self._module(shadow.unit), variable.symbol.encode()
-            return int(_result(ctypes.c_uint64, "cuModuleGetGlobal_v2", *arguments).value)
+            return int(result(ctypes.c_uint64, "cuModuleGetGlobal_v2", *arguments).value)
         place = index, torch.cuda.current_device()
         if place not in self._unused:
             self._unused[place] = torch.zeros(shadow.bytes, dtype=torch.uint8, device="cuda")
@@ -100,19 +89,19 @@ class KernelsOnGpu(Kernels):
     def attributes(self, index: int) -> tuple[int, ...]:
         function = self._function(index)
         return tuple(
-            _result(ctypes.c_int, "cuFuncGetAttribute", one, function).value for one in _ATTRIBUTES
+            result(ctypes.c_int, "cuFuncGetAttribute", one, function).value for one in _ATTRIBUTES
         )
 
     def set_attribute(self, index: int, attribute: int, value: int) -> int:
-        return int(_driver().cuFuncSetAttribute(self._function(index), attribute, value))
+        return int(driver().cuFuncSetAttribute(self._function(index), attribute, value))
 
     def occupancy(self, index: int, threads: int, shared: int) -> int:
         arguments = self._function(index), threads, ctypes.c_size_t(shared)
         return int(
-            _result(ctypes.c_int, "cuOccupancyMaxActiveBlocksPerMultiprocessor", *arguments).value
+            result(ctypes.c_int, "cuOccupancyMaxActiveBlocksPerMultiprocessor", *arguments).value
         )
 
     def refuse_launch(
         self, index: int, status: int, grid: Any, block: Any, shared: int
     ) -> NoReturn:
-        raise _failure(f"{self._stubs[index].name}<<<{grid}, {block}, {shared}>>>", status)
+        raise failure(f"{self._stubs[index].name}<<<{grid}, {block}, {shared}>>>", status)

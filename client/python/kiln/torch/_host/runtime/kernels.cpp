@@ -44,12 +44,26 @@ Identity identify(const void* stub) {
   return identity;
 }
 
+const bool* is_watched = nullptr;
+
+void run_unless_held_back(size_t kernel, const Geometry& geometry, const Argument* arguments,
+                          size_t count) {
+  if (!*is_watched) {
+    return run(kernel, geometry, arguments, count);
+  }
+  if (ask("before_launch", "kk", kernel, geometry.stream).get() == Py_True) {
+    run(kernel, geometry, arguments, count);
+    ask("after_launch", "kk", kernel, geometry.stream);
+  }
+}
+
 cudaError_t launch_by_address(const void* stub, const Geometry& geometry, void** values) {
   Identity identity = identify(stub);
   for (size_t i = 0; i < identity.arguments.size(); ++i) {
     identity.arguments[i].data = values[i];
   }
-  run(identity.kernel, geometry, identity.arguments.data(), identity.arguments.size());
+  run_unless_held_back(identity.kernel, geometry, identity.arguments.data(),
+                       identity.arguments.size());
   return cudaSuccess;
 }
 
@@ -81,6 +95,7 @@ bool add_variable(int unit, const char* name, const volatile void* shadow, size_
 }
 
 void announce_kernels() {
+  is_watched = static_cast<const bool*>(PyLong_AsVoidPtr(ask("watched_flag", "").get()));
   for (const auto& [unit, tag] : added().kernels) {
     const std::unique_ptr<char, void (*)(void*)> name(
         abi::__cxa_demangle(tag, nullptr, nullptr, nullptr), std::free);
@@ -108,7 +123,7 @@ void launch(size_t kernel, std::initializer_list<Argument> arguments) {
   }
   const Geometry geometry = configured.back();
   configured.pop_back();
-  run(kernel, geometry, arguments.begin(), arguments.size());
+  run_unless_held_back(kernel, geometry, arguments.begin(), arguments.size());
 }
 
 }  // namespace kiln::host
