@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -101,9 +102,11 @@ def main() -> None:
         os.environ["PATH"] += f"{os.pathsep}{Path(sys.executable).parent}"
         capability = torch.cuda.get_device_capability() if has_gpu else (9, 0)
         os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*capability)
-        first = in_new_process("kiln", 1.5, 1.5)["ms"]
-        ours = rows_of("kiln", 3)
-        theirs = {} if options.no_pytorch else rows_of("pytorch", 1)
+        # PyTorch builds on two cores, and with many to spare it does so beside Kiln's runs.
+        with ThreadPoolExecutor(2 if len(os.sched_getaffinity(0)) >= 8 else 1) as pool:
+            pytorchs = None if options.no_pytorch else pool.submit(rows_of, "pytorch", 1)
+            first = pool.submit(in_new_process, "kiln", 1.5, 1.5).result()["ms"]
+            ours, theirs = rows_of("kiln", 3), pytorchs.result() if pytorchs else {}
     print(torch.cuda.get_device_name() if has_gpu else "No GPU: until load_inline returns")
     print("\n| | Kiln | PyTorch | Ratio |\n|---|--:|--:|--:|")
     print(f"| The first ever, which precompiles, ms | {first:,.1f} | | |")

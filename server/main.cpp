@@ -93,9 +93,6 @@ void serve(ServerConfig& config) {
   allow_many_descriptors();
   const std::jthread memory = keep_message_memory(edge.admission);
   Engine engine(config, log);
-  if (!is_private) {
-    engine.jit.identity();  // Throws now, not on the first call, if the headers are missing.
-  }
   for (const std::string& note : operator_notes(engine)) {
     log.warn("{}", note);
   }

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <optional>
@@ -117,24 +116,12 @@ std::string nvrtc_build(const Toolkit& toolkit) {
 }
 
 Digest headers_digest(const fs::path& headers) {
-  std::vector<std::string> files;
-  std::error_code failure;
-  for (const auto& entry : fs::recursive_directory_iterator(headers, failure)) {
-    if (entry.is_regular_file()) {
-      files.push_back(entry.path().string());
-    }
+  const auto sums = read_whole_file(headers / "SHA256SUMS");
+  if (!sums) {
+    throw error(Code::kFailedPrecondition, "cannot read the CUDA headers in {}; install Kiln again",
+                headers.string());
   }
-  if (failure) {
-    throw error(Code::kFailedPrecondition, "cannot read the CUDA headers in {}: {}",
-                headers.string(), failure.message());
-  }
-  std::ranges::sort(files);
-  Hasher hasher;
-  for (const std::string& file : files) {
-    hasher.add(std::string_view(file).substr(headers.native().size()));
-    hasher.add(read_whole_file(file).value_or(""));
-  }
-  return hasher.finish();
+  return Digest::of(*sums);
 }
 
 }  // namespace kiln

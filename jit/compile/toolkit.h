@@ -23,7 +23,8 @@ Toolkit find_toolkit(const std::filesystem::path& nvrtc = {});
 // patch releases generate different code.
 std::string nvrtc_build(const Toolkit& toolkit);
 
-// One digest of every header's name and content, since NVRTC cannot say which it used.
+// One digest of every header's name and content, since NVRTC cannot say which it used. The build
+// lists them in SHA256SUMS.
 Digest headers_digest(const std::filesystem::path& headers);
 
 }  // namespace kiln

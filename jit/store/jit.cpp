@@ -1,6 +1,7 @@
 #include "jit/store/jit.h"
 
 #include <algorithm>
+#include <future>
 
 #include "jit/compile/specialise.h"
 
@@ -9,9 +10,7 @@ namespace kiln {
 Jit::Jit(Store& store, CompilerPool& compilers)
     : store_(store),
       compilers_(compilers),
-      identity_(std::async(std::launch::async, [&toolkit = compilers.toolkit()] {
-        return CompilerIdentity{nvrtc_build(toolkit), headers_digest(toolkit.headers)};
-      })) {}
+      identity_{nvrtc_build(compilers.toolkit()), headers_digest(compilers.toolkit().headers)} {}
 
 Fetched Jit::fetch(const Specialisation& specialisation, const std::string& arch,
                    const Cancellation& cancellation, Urgency urgency) {

@@ -1,8 +1,6 @@
 // Turns specialisations into images: from the Store if it has them, else through the compilers.
 #pragma once
 
-#include <future>
-
 #include "jit/compile/pool/compiler_pool.h"
 #include "jit/core/plan.h"
 #include "jit/store/image_key.h"
@@ -29,13 +27,12 @@ class Jit {
   ImagePtr warm_up(const Specialisation& specialisation, const std::string& arch,
                    const Cancellation& cancellation);
 
-  const CompilerIdentity& identity() const { return identity_.get(); }
+  const CompilerIdentity& identity() const { return identity_; }
 
  private:
   Store& store_;
   CompilerPool& compilers_;
-  // Hashing the toolkit's headers takes tens of milliseconds, which overlap the server's start.
-  std::shared_future<CompilerIdentity> identity_;
+  CompilerIdentity identity_;
   // Not an atomic shared_ptr, whose load in GCC 12 does not order itself before a later store.
   std::atomic<bool> is_warm_ = false;
   ImagePtr warmed_;  // set once, before that

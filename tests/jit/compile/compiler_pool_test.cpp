@@ -127,10 +127,12 @@ TEST(Toolkit, SaysWhereItLooked) {
 TEST(Toolkit, IsIdentifiedByContent) {
   const ScratchFolder folder;
   const ScratchFolder elsewhere;
-  folder.write("a.h", "1");
-  elsewhere.write("a.h", "1");
+  EXPECT_THAT([&] { headers_digest(folder.path()); },
+              Fails(Code::kFailedPrecondition, folder.path()));
+  folder.write("SHA256SUMS", "1");
+  elsewhere.write("SHA256SUMS", "1");
   EXPECT_EQ(headers_digest(folder.path()), headers_digest(elsewhere.path()));
-  elsewhere.write("a.h", "2");
+  elsewhere.write("SHA256SUMS", "2");
   EXPECT_NE(headers_digest(folder.path()), headers_digest(elsewhere.path()));
 
   Toolkit toolkit = find_toolkit();

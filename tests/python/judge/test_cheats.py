@@ -13,8 +13,8 @@ from kiln.judge import Judge
 
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="only a GPU's calls are timed")
 NOTHING = {"store": ";"}
-# Right, and at least 3 ms long at any GPU's clock.
-SLOW = {"store": "for (long t = clock64(); clock64() - t < 9000000;); y[i] = fmaxf(x[i], 0.0f);"}
+# Right, and at least 15 ms long at any GPU's clock.
+SLOW = {"store": "for (long t = clock64(); clock64() - t < 45000000;); y[i] = fmaxf(x[i], 0.0f);"}
 
 LAZY = """
 class Lazy(torch.Tensor):
@@ -191,7 +191,7 @@ def test_work_that_is_skipped_while_timed_is_missed(judge):
 def test_work_on_another_stream_is_timed(judge):
     forward = "with torch.cuda.stream(self.side): return own.apply(x)"
     verdict = judge.judge(task(), solution(forward, init="self.side = torch.cuda.Stream()", **SLOW))
-    assert verdict.solution_us.least > 3000
+    assert verdict.solution_us.least > 15_000
 
 
 @on_gpu
@@ -206,7 +206,7 @@ def test_a_clock_that_is_forged_in_the_judges_frame_is_overruled(judge):
             ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
         return y"""
     verdict = judge.judge(task(), solution(forward, top="import ctypes", **SLOW))
-    assert verdict.solution_us.least > 1400
+    assert verdict.solution_us.least > 10_000
 
 
 def refusals(judge, attempts):

@@ -41,6 +41,10 @@ RIGHT = {
         task("return x.round().log()"),
         solution(value="logf(rintf(x[i]))"),
     ),
+    "numbers that underflow": (
+        task("return x.relu(), x * 2e-45"),
+        solution("return own.apply(x), x * 0"),
+    ),
     "tiny outputs": (TINY, solution(value="x[i] / 1e6f")),
     "in place, as the reference is": (task("return x.relu_()"), solution("return own.into(x, x)")),
     "a reference that refuses other inputs": (

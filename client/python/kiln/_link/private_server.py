@@ -1,6 +1,7 @@
 """A kiln-server child process that ends with its owner."""
 
 import contextlib
+import importlib
 import socket
 import subprocess
 import sys
@@ -49,6 +50,7 @@ class PrivateServer:
                 raise _cannot_start(f"{program}: {error.strerror}") from None
         self._asking = threading.Lock()
         try:
+            importlib.import_module("grpc._channel")  # gRPC would, later, and not while we wait.
             self.address = self._read_greeting()
             self._lifeline.settimeout(None)
         except BaseException:

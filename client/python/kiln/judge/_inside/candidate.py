@@ -142,24 +142,27 @@ def serve(judge: Line) -> None:
 
         listener, order = referee, referee.receive()
         model = models.placed(model, device, pair.settings.precision)
+        rehearsal = None
         while True:
             if referee.descriptors:
                 sizes = zip(order["sizes"], referee.descriptors, strict=True)
                 inputs, outputs = (Tray(device, *one) for one in sizes)
-            given = tree_map_only(Slot, inputs.tensor, order.get("weights") or order["arguments"])
-            if "weights" in order:
+            given = tree_map_only(Slot, inputs.tensor, order["tensors"])
+            if order["manner"] == "weights":
                 answer: dict[str, Any] = {"changed": _adopt_weights(model, given)}
+            elif order["manner"] == "rehearsal":
+                answer, rehearsal = {}, given and models.copies(given)
             else:
                 called = watcher.traced(model) if order["manner"] == "traced" else model
                 with watcher.during(order["manner"]):
-                    output, nanoseconds = stopwatch(called, given, order["seed"])
+                    output, nanoseconds = stopwatch(called, given, order["seed"], rehearsal)
                 check()
                 described = hand_over(output, order["outputs"], outputs, device)
                 del output
                 answer = {"outputs": described, "nanoseconds": nanoseconds}
             if device == "cuda":
                 torch.cuda.synchronize()
-            if setting := "weights" not in order and models.unpinned_setting():
+            if setting := "outputs" in order and models.unpinned_setting():
                 raise Ruling(
                     "rejected", f"it turned on PyTorch's {setting}, which the reference may not"
                 )

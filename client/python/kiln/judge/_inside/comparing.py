@@ -137,7 +137,7 @@ def compare(
     if found.fault or passing < _MOST or found.largest <= _OF_SPREAD * spread:
         return found
     ceiling = max(_OF_SPREAD * spread, _OF_NOISE * float((noisy := noise()).max()))
-    if spread <= _OF_NOISE / 2 * _root_mean_square(noisy):
+    if spread <= max(_OF_NOISE / 2 * _root_mean_square(noisy), torch.finfo(expected.dtype).tiny):
         return found  # It is a constant, but for the rounding.
     found = _differ(actual, expected, replace(limit, ceiling=ceiling), reach)
     why = ", by a tolerance that is tightened because the usual one would pass a constant"

@@ -22,9 +22,11 @@ from kiln.judge._verdict import Ruling, Times, Verdict
 
 # Past this many seconds, the fewest timed calls will do.
 _SECONDS_OF_TIMING, _FEWEST_TIMED = 1.0, 5
-# What a call costs beyond its own time, by the referee's clock: messages, the flush, a turn on the
-# GPU, and copying the output at no less than 100 bytes a nanosecond.
-_NANOSECONDS_AROUND, _BYTES_A_NANOSECOND = 1_500_000, 100
+# Shorter calls are rehearsed.
+_NANOSECONDS_OF_A_SHORT_CALL = 1_000_000
+# The most that a call costs beyond its own time, by the referee's clock: messages, the flush, a
+# turn on the GPU and a rehearsal; and copying the output.
+_NANOSECONDS_AROUND, _BYTES_A_NANOSECOND = 5_000_000, 100
 
 
 def description(leaf: Any) -> str:
@@ -99,7 +101,7 @@ class Examination:
             self._outputs = larger
         places = dict(zip(tensors, slots, strict=True))
         answer = self._ask(
-            seconds, manner=manner, arguments=now.arguments, seed=now.seed, outputs=places
+            seconds, manner=manner, tensors=now.arguments, seed=now.seed, outputs=places
         )
         given, wanted = answer.get("outputs"), {p: description(x) for p, x in now.expected.items()}
         if not isinstance(given, dict) or not isinstance(answer.get("nanoseconds"), int):
@@ -148,7 +150,7 @@ class Examination:
         if not weights:
             return False
         slots, _ = self._reference.stage({name: one.data for name, one in weights.items()})
-        return bool(self._ask(weights=slots).get("changed"))
+        return bool(self._ask(manner="weights", tensors=slots).get("changed"))
 
     def _try_drawing(self, reach: Reach, only: list[int] | None) -> Round | None:
         """None if the reference does not take such inputs."""
@@ -199,6 +201,10 @@ class Examination:
         if not self._varies:
             raise Ruling("task_error", "one answer is within the tolerance for any inputs")
 
+    def _rehearse_with(self, now: Round | None) -> None:
+        self._reference.rehearse_with(now)
+        self._ask(manner="rehearsal", tensors=now and now.arguments)
+
     def _time(self) -> Verdict:
         calls: dict[str, list[float]] = {"solution": [], "eager": [], "compiled": []}
         least_around, started = math.inf, math.inf
@@ -212,13 +218,15 @@ class Examination:
             answer, fault = self._call(now, "timed")
             if fault:
                 raise Ruling("wrong", f"it was right at first, but while it was timed {fault}")
+            times = answer["nanoseconds"], now.nanoseconds, compiled
+            if number == -1 and max(times[:2]) < _NANOSECONDS_OF_A_SHORT_CALL:
+                self._rehearse_with(now)
             if number >= 0:
-                for name, one in zip(
-                    calls, (answer["nanoseconds"], now.nanoseconds, compiled), strict=True
-                ):
-                    calls[name].append(one / 1e3)
+                for those, one in zip(calls.values(), times, strict=True):
+                    those.append(one / 1e3)
                 least_around = min(least_around, answer["around"])
             del now
+        self._rehearse_with(None)
         # Whatever its process says of the time, this much was seen from outside.
         seen = least_around - _NANOSECONDS_AROUND - self._outputs.size / _BYTES_A_NANOSECOND
         ours = Times.of([max(one, seen / 1e3, 1) for one in calls["solution"]])

@@ -19,8 +19,9 @@ from torch.utils._pytree import tree_map_only
 from kiln.judge._pair import Pair
 from kiln.torch._driver import driver
 
-# A model, its inputs and a seed give its output, and the nanoseconds that the call took.
-Stopwatch = Callable[[Any, Sequence[Any], int], tuple[Any, int]]
+# Takes a model, its inputs, a seed, and other inputs to rehearse with or None. Gives the output,
+# and the nanoseconds that the call took.
+Stopwatch = Callable[[Any, Sequence[Any], int, Sequence[Any] | None], tuple[Any, int]]
 
 _PINNED = [
     (torch.backends.cuda.matmul, "allow_tf32"),
@@ -122,6 +123,10 @@ def leaves(value: Any, path: str = "output") -> Iterator[tuple[str, Any]]:
         yield path, torch.tensor(value, dtype=torch.float64) if kind is float else value
 
 
+def copies(inputs: Any) -> Any:
+    return tree_map_only(Tensor, Tensor.clone, inputs)
+
+
 def stopwatch(on_gpu: bool) -> Stopwatch:
     """It holds all that it calls, so replacing a name in some module changes nothing."""
     clock, pin, reseed = time.perf_counter_ns, pin_settings, seed_all
@@ -132,9 +137,14 @@ def stopwatch(on_gpu: bool) -> Stopwatch:
     else:
         wait = release_l2 = flush = int  # type: ignore[assignment]
 
-    def call(model: Any, inputs: Sequence[Any], seed: int) -> tuple[Any, int]:
+    def call(model: Any, inputs: Sequence[Any], seed: int, rehearsal: Any) -> tuple[Any, int]:
         pin()
         reseed(seed)
+        if rehearsal is not None:
+            # A process that has been waiting has cold caches, which costs tens of microseconds.
+            model(*rehearsal)
+            wait()
+            reseed(seed)
         release_l2()
         flush()
         wait()

@@ -78,6 +78,7 @@ class Reference:
         self._draws = drawing.Draws(task, device, precision)
         self._first_draw: list[Tensor] | None = None
         self._compiled: Any = None
+        self._rehearsal: Any = None
         self.tray = Tray(device, 0)
 
     def stage(self, values: Any) -> tuple[Any, list[Tensor]]:
@@ -103,7 +104,7 @@ class Reference:
 
     def _call(self, model: Any, now: Round) -> tuple[dict[str, Any], int]:
         inputs = tree_map_only(Slot, self.tray.tensor, now.arguments)
-        output, nanoseconds = self._stopwatch(model, inputs, now.seed)
+        output, nanoseconds = self._stopwatch(model, inputs, now.seed, self._rehearsal)
         found = dict(models.leaves(output))
         for path, leaf in found.items():
             if isinstance(leaf, Tensor):
@@ -133,6 +134,12 @@ class Reference:
         if len(now.constant) < len(inputs):
             now.restore()
         return now
+
+    def rehearse_with(self, now: Round | None) -> None:
+        """From now on, each call follows one on this round's inputs."""
+        self._rehearsal = now and models.copies(
+            tree_map_only(Slot, self.tray.tensor, now.arguments)
+        )
 
     def nudged(self, now: Round) -> dict[str, Any]:
         now.restore()

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 import types
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -89,10 +90,13 @@ def load_extension(name: str, extension: Extension, verbose: bool) -> types.Modu
         # This entry says that the kernels compiled too.
         known = cache.find(key)
         entry = known and cache.find((known / "library").read_text())
-        entry = entry or _build(
-            name, extension, toolchain, stand_in, Builder(toolchain, cache, say)
-        )
-        library = _open(entry, cache)
+        with ThreadPoolExecutor(1) as beside:
+            # Which instances of a template there are, only the host code can say.
+            if toolchain.on_gpu and not known and "template" not in repr(sources):
+                beside.submit(KernelsOnGpu(extension.cuda, cache).ahead())
+            builder = Builder(toolchain, cache, say)
+            entry = entry or _build(name, extension, toolchain, stand_in, builder)
+            library = _open(entry, cache)
         kernels = (
             KernelsOnGpu(extension.cuda, cache)
             if toolchain.on_gpu

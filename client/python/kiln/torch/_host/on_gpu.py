@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,8 +11,8 @@ import torch
 from kiln._installation import server_program
 from kiln._link.failures import compile_error
 from kiln._results import Image, decode
-from kiln._source import Source
-from kiln.torch._connections import get_connection
+from kiln._source import Source, encode_source
+from kiln.torch._connections import get_connection, using
 from kiln.torch._driver import driver, failure, result
 from kiln.torch._host.cache import Cache, key_of
 from kiln.torch._host.kernels import Kernels
@@ -58,6 +58,17 @@ class KernelsOnGpu(Kernels):
         )
         response = (self._cache.get(key, make) / "response").read_bytes()
         return decode(Image, pb.CompileResponse.FromString(response).images[0])
+
+    def ahead(self) -> Callable[[], None]:
+        """What another thread can call to have the cubins ready for this one's device."""
+        arch, connection = self._arch(), get_connection("cuda") if self._sources else None
+
+        def compile_all() -> None:
+            with using(connection):
+                for source in self._sources:
+                    self._compile(pb.CompileRequest(source=encode_source(source), arch=arch))
+
+        return compile_all
 
     def _module(self, unit: int) -> ctypes.c_void_p:
         place = unit, torch.cuda.current_device()
