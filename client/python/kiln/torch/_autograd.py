@@ -2,33 +2,44 @@
 
 import abc
 from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import compress
 from operator import itemgetter
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from kiln.torch._connections import numbered
+from kiln.torch._connections import DEFAULT, numbered
 from kiln.torch._errors import UnsupportedError
 from kiln.torch._operator import Operator, Run, Shapes
 
 Values = Mapping[str, Any]
 
 
+def _picker(places: Sequence[int]) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """Unlike itemgetter, it gives a sequence for one place too."""
+    return itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
+
+
 class _Differentiable(Operator):
     """Its arguments followed by its outputs are its values.
 
+    Autograd spends microseconds on each input and output of a node, so it is given the fewest.
+
     Attributes:
-        saved: The names of those that `gradients` needs, the tensors first.
+        varied: The names of the arguments that have gradients.
+        saved: The names of the values that `gradients` needs, the tensors first.
     """
 
-    def keep(self, names: Container[str]) -> None:
+    def keep(self, names: Container[str], varied: Sequence[str]) -> None:
         values = [*self.names, "output", *self.auxiliary]
         tensors = [name for name in (*self.tensors, *self.auxiliary) if name in names]
         constants = [name for name in self.names if name in names and name not in self.tensors]
-        self.saved = [*tensors, *constants]
-        self.tensor_places = [values.index(name) for name in tensors]
-        self.constant_places = [values.index(name) for name in constants]
+        self.varied, self.saved = varied, [*tensors, *constants]
+        self.varied_in, self.constants_in = (
+            _picker([values.index(name) for name in some]) for some in (varied, constants)
+        )
+        self.tensors_in = _picker([*map(values.index, tensors)]) if tensors else lambda _: ()
         self.keeps_size = "input_size" in names and "input_size" not in self.names
         self.saved += ["input_size"] * self.keeps_size
 
@@ -36,35 +47,36 @@ class _Differentiable(Operator):
     def gradients(
         self, saved: Sequence[Any], needs: Sequence[bool], weights: Sequence[Tensor | None]
     ) -> Sequence[Tensor | None]:
-        """One for each argument, from those of the outputs."""
+        """One for each of `varied`, from those of the outputs."""
 
     def record(self, run: Run, args: Sequence[Any]) -> Sequence[Tensor]:
-        return _apply(self, run, *args)
+        return _apply((self, run, args, None), *self.varied_in(args))
 
 
 class Kiln(torch.autograd.Function):
     """Its name shows in a result's `grad_fn`."""
 
     @staticmethod
-    def forward(ctx: Any, operator: _Differentiable, run: Run, *args: Any) -> tuple[Tensor, ...]:
-        outputs = tuple(run(*args))
-        value_at = (args + outputs).__getitem__
-        constants = [*map(value_at, operator.constant_places)]
+    def forward(ctx: Any, call: Any, *_varied: Any) -> tuple[Tensor, ...]:
+        operator, run, args, most_outputs = call
+        outputs = run(*args)
+        values = (*args, *outputs)
+        constants = operator.constants_in(values)
         if operator.keeps_size:
-            constants.append(args[0].shape)
+            constants += (args[0].shape,)
         # The connection is kept open, since the backward may run later and on another thread.
-        ctx.call = operator, constants, numbered(args[-1])
-        ctx.save_for_backward(*map(value_at, operator.tensor_places))
-        if operator.auxiliary:
+        ctx.call = operator, constants, args[-1] > DEFAULT and numbered(args[-1])
+        ctx.save_for_backward(*operator.tensors_in(values))
+        if operator.auxiliary and not most_outputs:
             ctx.mark_non_differentiable(*outputs[1:])
         ctx.set_materialize_grads(False)
-        return outputs
+        return tuple(outputs[:most_outputs])
 
     @staticmethod
     def backward(ctx: Any, *weights: Tensor | None) -> tuple[Tensor | None, ...]:
         operator, constants, _ = ctx.call
-        saved = [*ctx.saved_tensors, *constants]
-        return None, None, *operator.gradients(saved, ctx.needs_input_grad[2:], weights)
+        saved = ctx.saved_tensors + constants
+        return None, *operator.gradients(saved, ctx.needs_input_grad[1:], weights)
 
     @staticmethod
     def jvp(ctx: Any, *_: Any) -> NoReturn:
@@ -98,7 +110,7 @@ class Backward(_Differentiable):
         super().__init__(f"{name}_backward", parameters, self._gradient_shapes, **settings)
         self.variables = variables
         self._formula = formula
-        self.keep(self.names)
+        self.keep(self.names, [name for name in (*variables, "grad_output") if name in self.names])
 
     def wanted(self, given: Values) -> list[str]:
         if "input_size" in given:
@@ -125,11 +137,7 @@ class Backward(_Differentiable):
             for name, one in zip(self.wanted(values), weights, strict=True)
             if one is not None
         }
-        varied = [
-            name
-            for name in (*self.variables, "grad_output")
-            if name in self.names and needs[self.names.index(name)]
-        ]
+        varied = [*compress(self.varied, needs)]
         if not weighted or not varied:
             return [None] * len(needs)
         if "input_size" in values:
@@ -146,7 +154,7 @@ class Backward(_Differentiable):
 
         pull = torch.func.vjp(first_gradients, *map(values.get, varied))[1]
         found = dict(zip(varied, pull(tuple(weighted.values())), strict=True))
-        return [found.get(name) for name in self.names]
+        return [found.get(name) for name in self.varied]
 
 
 class Forward(_Differentiable):
@@ -159,26 +167,22 @@ class Forward(_Differentiable):
             name, parameters, shapes, several=bool(settings.get("auxiliary")), **settings
         )
         self._twin = twin
-        self.keep(twin.names)
-        self._variable_places = [self.names.index(name) for name in twin.variables]
-        known = [*self.saved, "grad_output", *(f"need_{name}" for name in self.names)]
+        self.keep(twin.names, twin.variables)
+        known = [*self.saved, "grad_output", *(f"need_{name}" for name in self.varied)]
         self._twins_arguments = itemgetter(*map(known.index, twin.names))
 
     def record(self, run: Run, args: Sequence[Any]) -> Sequence[Tensor]:
         if not self.auxiliary or args[-2]:
-            return _apply(self, run, *args)
-        return _apply(self, run, *args[:-2], True, args[-1])[:1]
+            return _apply((self, run, args, None), *self.varied_in(args))
+        return _apply((self, run, (*args[:-2], True, args[-1]), 1), *self.varied_in(args))
 
     def gradients(
         self, saved: Sequence[Any], needs: Sequence[bool], weights: Sequence[Tensor | None]
     ) -> Sequence[Tensor | None]:
-        found: list[Tensor | None] = [None] * len(needs)
-        needed = [place for place in self._variable_places if needs[place]]
-        if needed and weights[0] is not None:
-            outputs = self._twin.call(*self._twins_arguments([*saved, weights[0], *needs]))
-            for place, gradient in zip(needed, outputs, strict=True):
-                found[place] = gradient
-        return found
+        if weights[0] is None:
+            return [None] * len(needs)
+        outputs = iter(self._twin.call(*self._twins_arguments((*saved, weights[0], *needs))))
+        return [next(outputs) if needed else None for needed in needs]
 
 
 def widened(tensor: Tensor) -> Tensor:
