@@ -92,6 +92,24 @@ def test_flags_and_folders_mean_what_they_do_to_pytorch(tmp_path):
     assert module.sides.__doc__ == 'Says "how many"'
 
 
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [
+        ("", 5),
+        ("#define STEP 2", 2),
+        ("#undef STEP\n#define STEP 2", 2),
+        ("#ifndef STEP\n#define STEP 2\n#endif", 5),
+    ],
+)
+def test_the_sources_own_define_has_the_last_word_as_with_nvcc(start, expected):
+    cuda = start + CUDA.replace("+= 1", "+= STEP").replace("x + 100", "x + 10 * STEP + 100")
+    assert shifted(cuda, extra_cuda_cflags=["-DSTEP=5"]) == 11 * expected
+    with pytest.raises(kiln.CompileError) as caught:
+        shifted(cuda.replace("+= STEP", "+= STEP * none"), extra_cuda_cflags=["-D", "STEP=5"])
+    first = next(one for one in caught.value.diagnostics if one.severity == "error")
+    assert (first.file, first.line) == ("cuda.cu", 3 + start.count("\n"))
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 def test_files_load_as_editors_save_them(tmp_path, encoding):
     binding = (

@@ -127,7 +127,7 @@ FAULTY = {
     "a fault": (
         task(),
         solution(store="y[i + (1L << 40)] = 0;"),
-        r"(?s)runtime_error: .*(solution.py:9: y\[i|in the kernel each: .*illegal)",
+        r"(?s)runtime_error: .*(int\)\nsolution.py:9: y\[i|in the kernel each: .*illegal)",
     ),
     "a crash": (task(), solution("os.abort()"), "runtime_error: .* signal 6"),
     "runaway memory": (
@@ -218,7 +218,7 @@ def test_a_report_has_both_times_and_the_share_of_its_own_kernels(judge):
     wide = "torch.randn(2048, 2048)"
     mixed = judge.judge(task("return (x @ x).relu()", wide), solution("return own.apply(x @ x)"))
     whole = judge.judge(task(inputs=wide), solution(), compiled=True)
-    assert 0 < mixed.own_share < whole.own_share <= 1
+    assert 0 < mixed.own_share < 0.5 < whole.own_share <= 1
     assert whole.speedup == pytest.approx(whole.eager_us.median / whole.solution_us.median, 1e-3)
     assert whole.compiled_us.low <= whole.compiled_us.median <= whole.compiled_us.high
     assert whole.speedup_over_compiled > 0

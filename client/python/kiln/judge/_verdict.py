@@ -15,6 +15,7 @@ VERDICTS = (
     "rejected",
     "task_error",
 )
+_CLAIMS = ("compile_error", "runtime_error", "timeout", "rejected")
 _LONGEST_REASON = 600
 
 
@@ -106,5 +107,5 @@ class Ruling(Exception):
 
 def raise_claimed(message: Mapping[str, Any]) -> None:
     """A solution's process is believed when it speaks against itself."""
-    if (verdict := message.get("verdict")) in ("compile_error", "runtime_error", "rejected"):
+    if (verdict := message.get("verdict")) in _CLAIMS:
         raise Ruling(verdict, str(message.get("reason")))

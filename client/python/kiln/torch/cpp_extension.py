@@ -3,8 +3,10 @@
 from kiln.torch.cpp_extension import load_inline  # was: from torch.utils.cpp_extension import ...
 """
 
+import dataclasses
 import json
 import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -56,6 +58,20 @@ def _host_part(nvcc_words: list[str]) -> list[str]:
     return flags
 
 
+def _yielding_to_its_own(source: Source) -> Source:
+    """The server lets a -D override the source's #define. With nvcc it is the reverse."""
+    whole = "\n".join([source.text, *source.headers.values()])
+    own = set(re.findall(r"#\s*(?:define|undef)\s+(\w+)", whole))
+    lines, options = "", list(source.options)
+    for before, word in zip(["", *source.options], source.options, strict=False):
+        name, equals, value = word.removeprefix("-D").partition("=")
+        if name in own and (before == "-D" or word.startswith("-D")):
+            lines += f"#define {name} {value if equals else 1}\n"
+            options.append(f"-U{name}")
+    text = f"{lines}#line 1\n{source.text}"
+    return dataclasses.replace(source, text=text, options=options) if lines else source
+
+
 def _load(name: str, files: Sequence[Source | Path], given: Mapping[str, Any]) -> Any:
     if not isinstance(name, str) or not name.isidentifier():
         raise wrong("name", name, "an identifier")
@@ -73,7 +89,7 @@ def _load(name: str, files: Sequence[Source | Path], given: Mapping[str, Any]) -
     cpp, cuda = [], []
     for file in files:
         if file.name.endswith((".cu", ".cuh")):
-            cuda.append(source_of(file, options=options, search=search))
+            cuda.append(_yielding_to_its_own(source_of(file, options=options, search=search)))
         else:
             cpp.append(source_of(file, search=search))
     # PyTorch's own copies are linked where there is a GPU.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from kiln._errors import InvalidArgumentError
+from kiln._errors import DeadlineExceededError, InvalidArgumentError
 from kiln.judge._inside import models, sandbox, tampering
 from kiln.judge._inside.examining import description
 from kiln.judge._inside.reasons import reason_for
@@ -47,6 +47,8 @@ class _Builds:
             return error
         if isinstance(error, SystemExit):
             return Ruling("runtime_error", f"it called exit({error.code!r}) before it had answered")
+        if isinstance(error, DeadlineExceededError):
+            return Ruling("timeout", reason_for(error, pair, self.sources))
         failed = self.failure is not None and error.args == self.failure.args
         verdict = "compile_error" if failed or isinstance(error, SyntaxError) else "runtime_error"
         return Ruling(verdict, reason_for(error, pair, self.sources))

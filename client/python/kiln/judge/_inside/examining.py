@@ -86,7 +86,7 @@ class Examination:
                 noisy = functools.partial(lambda path: nudged()[path], path)
                 found = compare(actual[path], expected, now.reach, self._settings, noisy)
                 if counts and now.reach is Reach.OWN:
-                    self.largest_error = max(self.largest_error or 0, found.largest)
+                    self.largest_error = max(self.largest_error or 0.0, found.largest)
                 if found.fault:
                     return path + found.fault
         return ""

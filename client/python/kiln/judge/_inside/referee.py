@@ -75,6 +75,7 @@ def _tidy_gpu() -> tuple[bool, bool]:
 def serve(line: Line) -> None:
     warnings.simplefilter("ignore")
     device = "cuda" if _stand_ins.has_gpu() else "cpu"
+    torch.set_num_threads(1)  # The other cores are compiling.
     if device == "cpu":
         _stand_ins.start()
     stopwatch = models.stopwatch(device == "cuda")

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import importlib.util
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -90,12 +91,14 @@ class Watcher:
             self._events.clear()
             _CUDA._sleep(_CYCLES_OF_HEAD_START)
             self._mark()
+            self._mark()
             output = model(*inputs)
             self._mark()
             torch.cuda.synchronize()
-            times = [self._events[0].elapsed_time(one) for one in self._events]
-            own = sum(times[2:-1:2]) - sum(times[1:-1:2])
-            self.share = None if self.captured else min(1.0, own / max(times[-1], own, 1e-6))
+            # The first is what an event itself takes. The rest are others' and its own in turn.
+            mark, *spans = (one.elapsed_time(then) for one, then in pairwise(self._events))
+            others, own = (sum(max(0, one - mark) for one in spans[first::2]) for first in (0, 1))
+            self.share = None if self.captured or not own + others else float(own / (own + others))
             return output
 
         return call

@@ -114,6 +114,8 @@ class KernelsStandingIn(Kernels):
         try:
             self._launch(index, {"grid": grid, "block": block, "shared": shared}, values)
         except kiln.Error as error:
+            # Stand-ins are in the host's memory, so none went with the workspace.
+            error.args = (str(error).partition("; the workspace and its")[0],)
             raise as_runtime_error(error) from None
 
     def _launch(self, index: int, step: dict[str, Any], values: Sequence[bytes]) -> None:

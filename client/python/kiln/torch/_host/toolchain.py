@@ -67,7 +67,13 @@ class Toolchain:
         python = Path(sysconfig.get_path("include"))
         if not (python / "Python.h").exists():
             raise FailedPreconditionError(f"host code needs {python}/Python.h; install python3-dev")
-        folders = [_TORCH / "include", _TORCH / "include/torch/csrc/api/include", python, *cuda]
+        # Conda's PyTorch has them with the environment's other headers.
+        own = (
+            _TORCH / "include"
+            if (_TORCH / "include/ATen").exists()
+            else Path(sys.prefix, "include")
+        )
+        folders = [own, own / "torch/csrc/api/include", python, *cuda]
         return [
             *("-std=c++17", "-fPIC", "-fvisibility=hidden", "-w", f"-I{HERE / 'include'}"),
             # At -O0 GCC is slower, as it generates every static function of the headers.
