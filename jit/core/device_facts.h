@@ -15,7 +15,8 @@ struct DeviceFacts {
   uint32_t max_shared_bytes = 0;  // per block, static and dynamic together
   uint64_t l2_bytes = 0;
   uint64_t memory_bytes = 0;
-  std::string uuid;  // in hex; empty for the emulator
+  std::string uuid;        // in hex; empty for the emulator
+  bool exclusive = false;  // one process at a time may have a context
 
   // What NVRTC compiles for: machine code for a GPU, PTX for the emulator.
   std::string arch() const {

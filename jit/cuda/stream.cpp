@@ -1,10 +1,9 @@
 #include "jit/cuda/stream.h"
 
-#include <algorithm>
-
 namespace kiln::cuda {
 
-CudaStream::CudaStream(const Context& context) : context_(context) {
+CudaStream::CudaStream(const Context& context, DeviceMemory& memory)
+    : context_(context), memory_(memory) {
   const Driver& driver = context_.enter();
   driver.check(driver.stream_create(&stream_, CU_STREAM_NON_BLOCKING), "creating a stream");
 }
@@ -15,20 +14,6 @@ CudaStream::~CudaStream() {
     driver.event_destroy(event);
   }
   driver.stream_destroy(stream_);
-}
-
-DeviceAddress CudaStream::allocate(uint64_t bytes) {
-  const Driver& driver = context_.enter();
-  CUdeviceptr address = 0;
-  const CUresult result = driver.allocate(&address, std::max<uint64_t>(bytes, 1), stream_);
-  if (result != CUDA_SUCCESS) {
-    driver.check(result, fmt::format("allocating {} bytes on the GPU", bytes));
-  }
-  return address;
-}
-
-void CudaStream::release(DeviceAddress address) noexcept {
-  context_.enter().release(address, stream_);
 }
 
 void CudaStream::read(std::span<std::byte> to, DeviceAddress from) {

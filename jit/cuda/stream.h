@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "jit/cuda/device_memory.h"
 #include "jit/cuda/gate.h"
 #include "jit/cuda/texture.h"
 #include "jit/device/backend.h"
@@ -14,13 +15,13 @@ namespace kiln::cuda {
 
 class CudaStream final : public Stream {
  public:
-  explicit CudaStream(const Context& context);
+  CudaStream(const Context& context, DeviceMemory& memory);
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override;
 
-  DeviceAddress allocate(uint64_t bytes) override;
-  void release(DeviceAddress address) noexcept override;
+  DeviceAddress allocate(uint64_t bytes) override { return memory_.allocate(bytes, stream_); }
+  void release(DeviceAddress address) noexcept override { memory_.release(address, stream_); }
   void write(DeviceAddress to, std::span<const std::byte> from) override {
     queue().write(to, from);
   }
@@ -53,6 +54,7 @@ class CudaStream final : public Stream {
   CudaQueue queue() const { return {context_.enter(), stream_}; }
 
   const Context& context_;
+  DeviceMemory& memory_;
   CUstream stream_ = nullptr;
   std::vector<CUevent> events_;
   std::optional<Gate> gate_;

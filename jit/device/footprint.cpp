@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "jit/core/architecture.h"
 #include "jit/core/error.h"
 
 namespace kiln {
@@ -159,15 +160,6 @@ Footprint footprint_of_ptx(std::string_view ptx) {
   return footprint;
 }
 
-uint64_t threads_per_sm(int compute_capability) {
-  if (compute_capability == 75) {
-    return 1024;
-  }
-  const bool smaller =
-      (compute_capability > 80 && compute_capability < 90) || compute_capability >= 110;
-  return smaller ? 1536 : 2048;
-}
-
 }  // namespace
 
 Footprint footprint_of(std::string_view code) {
@@ -175,8 +167,9 @@ Footprint footprint_of(std::string_view code) {
 }
 
 uint64_t local_memory_growth(uint64_t local_bytes, const DeviceFacts& device) {
-  return capped_product(local_bytes - std::min(local_bytes, kFirstStackBytes),
-                        device.sm_count * threads_per_sm(device.compute_capability));
+  return capped_product(
+      local_bytes - std::min(local_bytes, kFirstStackBytes),
+      static_cast<uint64_t>(device.sm_count) * threads_per_sm(device.compute_capability));
 }
 
 }  // namespace kiln

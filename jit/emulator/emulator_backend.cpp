@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "jit/core/architecture.h"
 #include "jit/emulator/machine/grid.h"
 #include "jit/emulator/machine/texture.h"
 #include "jit/emulator/module.h"
@@ -162,6 +163,12 @@ class EmulatorBackend final : public Backend {
   std::string take_printed() override { return printed_.take(); }
   bool poisoned() override { return false; }
 
+  void pose_as(int capability) {
+    facts_.name += fmt::format(" as sm_{}", capability);
+    facts_.compute_capability = capability;
+    facts_.max_shared_bytes = shared_bytes_per_block(capability);
+  }
+
  private:
   DeviceFacts facts_{
       .id = "cpu",
@@ -180,8 +187,12 @@ class EmulatorBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_emulator_backend(bool check_threads) {
-  return std::make_unique<EmulatorBackend>(host_has_wide_vectors(), check_threads);
+std::unique_ptr<Backend> make_emulator_backend(bool check_threads, std::optional<int> capability) {
+  auto backend = std::make_unique<EmulatorBackend>(host_has_wide_vectors(), check_threads);
+  if (capability) {
+    backend->pose_as(*capability);
+  }
+  return backend;
 }
 
 std::unique_ptr<Backend> make_portable_emulator_backend() {

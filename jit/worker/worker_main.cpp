@@ -23,7 +23,7 @@ constexpr uint64_t kGuardBytes = 16 << 10;
 std::unique_ptr<Backend> open_backend(const WorkerSetup& setup, std::string& note) {
   const std::string& device = setup.device;
   if (is_emulator(device)) {
-    return make_emulator_backend(setup.for_jobs);
+    return make_emulator_backend(setup.for_jobs, emulated_capability(device));
   }
   // Loaded lazily, a kernel would load inside the events that time its first launch.
   setenv("CUDA_MODULE_LOADING", "EAGER", 1);

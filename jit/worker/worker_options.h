@@ -4,13 +4,14 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace kiln {
 
 struct WorkerOptions {
-  std::string device = "auto";  // or "cpu", "cpu:N" or "cuda:N"
+  std::string device = "auto";  // or "cpu", "cpu:N", "cpu:sm_NN" or "cuda:N"
   uint64_t module_bytes = uint64_t{128} << 20;
   // For one client's own kernels: it has guard zones, and ends at its first fault.
   bool for_jobs = false;
@@ -26,5 +27,15 @@ struct WorkerOptions {
 constexpr const char* kConfineArgument = "--confine-from";
 
 inline bool is_emulator(const std::string& device) { return device.starts_with("cpu"); }
+
+// 86 for "cpu:sm_86".
+inline std::optional<int> emulated_capability(const std::string& device) {
+  for (const int capability : {75, 80, 86, 87, 89, 90, 100, 103, 120, 121}) {
+    if (device == "cpu:sm_" + std::to_string(capability)) {
+      return capability;
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace kiln

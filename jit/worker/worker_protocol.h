@@ -109,7 +109,7 @@ std::string encode_request(const WorkerRequest& request);
 WorkerRequest decode_request(std::string bytes);
 
 KILN_ENCODE(DeviceFacts, v.id, v.name, v.emulated, v.compute_capability, v.sm_count,
-            v.max_shared_bytes, v.l2_bytes, v.memory_bytes, v.uuid)
+            v.max_shared_bytes, v.l2_bytes, v.memory_bytes, v.uuid, v.exclusive)
 KILN_ENCODE(TierStats, v.entries, v.bytes, v.limit_bytes, v.hits, v.evictions)
 KILN_ENCODE(DeviceUsage, v.memory.used_bytes, v.memory.reserved_bytes, v.modules)
 KILN_ENCODE(WorkerSetup, v.device, v.module_bytes, v.for_jobs, v.spin_us)

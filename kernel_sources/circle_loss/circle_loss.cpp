@@ -51,10 +51,11 @@ Tiling tiling_for(const Problem& problem, const Config& config, const DeviceFact
     return Tiling::for_wgmma(problem, config);
   }
   const Tiling usual = defaults_for(problem).tiling;
-  return {.warps = chosen(config, "WARPS", usual.warps),
-          .warp_rows = chosen(config, "WARP_ROWS", usual.warp_rows),
-          .columns = chosen(config, "COLUMNS", usual.columns),
-          .stages = chosen(config, "STAGES", usual.stages)};
+  return Tiling{.warps = chosen(config, "WARPS", usual.warps),
+                .warp_rows = chosen(config, "WARP_ROWS", usual.warp_rows),
+                .columns = chosen(config, "COLUMNS", usual.columns),
+                .stages = chosen(config, "STAGES", usual.stages)}
+      .fitted(config, device);
 }
 
 uint64_t tiles_in_triangle(uint64_t rows, const Tiling& tiling) {

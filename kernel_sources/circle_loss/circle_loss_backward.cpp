@@ -112,9 +112,11 @@ class CircleLossBackward final : public Op {
   void grad_features(Plan& plan, const Problem& problem, const Config& config,
                      const DeviceFacts& device, const Normalisers& normalisers,
                      BufferRef gradient) const {
-    const Tiling tiling{.warps = chosen(config, "WARPS", 4),
-                        .columns = chosen(config, "COLUMNS", problem.is_large() ? 128 : 64),
-                        .stages = chosen(config, "STAGES", 3)};
+    const Tiling tiling =
+        Tiling{.warps = chosen(config, "WARPS", 4),
+               .columns = chosen(config, "COLUMNS", problem.is_large() ? 128 : 64),
+               .stages = chosen(config, "STAGES", 3)}
+            .fitted(config, device);
     const Packed packed = plan_packing(plan, problem, tiling, pack_);
     // SLICE counts a row's 32-bit sums, which is what takes registers.
     const bool roomy = problem.is_large() && size_of(problem.dtype) == 2;

@@ -23,6 +23,17 @@ struct Piece {
   }
 };
 
+__device__ uint32_t largest_in_warp(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0u, value);
+#else
+  for (int distance = 16; distance > 0; distance /= 2) {
+    value = max(value, __shfl_xor_sync(~0u, value, distance));
+  }
+  return value;
+#endif
+}
+
 // Where a piece goes. Part 1 is the low one of float32.
 __device__ uint64_t piece_offset(uint32_t row, uint32_t lines, uint32_t index, uint32_t part) {
   if constexpr (HOPPER) {
@@ -52,7 +63,7 @@ __device__ float pack_row(const T* __restrict__ values, uint32_t width, uint32_t
         peak = fmaxf(peak, fabsf(value));
       }
     }
-    const Rescaling rescaling(__uint_as_float(__reduce_max_sync(~0u, __float_as_uint(peak))));
+    const Rescaling rescaling(__uint_as_float(largest_in_warp(__float_as_uint(peak))));
 #pragma unroll 1
     for (uint32_t index = threadIdx.x % 32; index < pieces; index += 32) {
       const Piece<T> piece(values, width, index);

@@ -72,9 +72,9 @@ Problem::Problem(Plan& plan, const Call& call, const DeviceFacts& device)
     throw bad_argument("gamma", "gamma is {}; expected a positive number, from 1e-30 to 1e30",
                        gamma);
   }
-  if (from_features && device.compute_capability < 80) {
+  if (from_features && device.compute_capability < 75) {
     throw error(Code::kFailedPrecondition, Reason::kNoDevice,
-                "circle_loss from features needs compute capability 8.0; on {}, pass similarities",
+                "circle_loss from features needs compute capability 7.5; on {}, pass similarities",
                 device.arch());
   }
 
@@ -145,23 +145,40 @@ Tiling Tiling::for_wgmma(const Problem& problem, const Config& config) {
   return {.warps = 8, .warp_rows = 16, .columns = kSlabRows, .stages = stages, .wgmma = true};
 }
 
+uint32_t Tiling::shared_bytes() const {
+  return wgmma ? kSharedSlabs * kSlabRows * kLineBytes + kSwizzleAlignment
+               : stages * (block_rows() + columns) * kLineBytes;
+}
+
+Tiling Tiling::fitted(const Config& config, const DeviceFacts& device) const {
+  Tiling smaller = *this;
+  const auto is_too_large = [&] {
+    return smaller.shared_bytes() + kReductionBytes > device.max_shared_bytes;
+  };
+  while (is_too_large() && chosen(config, "STAGES", 0) == 0 && smaller.stages > 2) {
+    --smaller.stages;
+  }
+  while (is_too_large() && chosen(config, "COLUMNS", 0) == 0 && smaller.columns > 32) {
+    smaller.columns /= 2;
+  }
+  return smaller;
+}
+
 Geometry Tiling::geometry(const Problem& problem, uint64_t grid_y,
                           const DeviceFacts& device) const {
   if (columns < 4 * warps) {
     throw bad_argument("COLUMNS", "COLUMNS is {}; {} warps need {} or more", columns, warps,
                        4 * warps);
   }
-  const uint32_t shared_bytes = wgmma ? kSharedSlabs * kSlabRows * kLineBytes + kSwizzleAlignment
-                                      : stages * (block_rows() + columns) * kLineBytes;
-  if (shared_bytes + kReductionBytes > device.max_shared_bytes) {
+  if (shared_bytes() + kReductionBytes > device.max_shared_bytes) {
     throw bad_argument("STAGES",
                        "this configuration needs {} bytes of shared memory, but {} has {}",
-                       shared_bytes, device.id, device.max_shared_bytes);
+                       shared_bytes(), device.id, device.max_shared_bytes);
   }
   return {.grid = {static_cast<uint32_t>(ceil_div(problem.rows, block_rows())),
                    static_cast<uint32_t>(grid_y)},
           .block = {32 * (wgmma ? warps + 4 : warps)},
-          .shared_bytes = shared_bytes,
+          .shared_bytes = shared_bytes(),
           .early = problem.starts_early};
 }
 

@@ -52,6 +52,10 @@ struct Tiling {
   static Tiling for_wgmma(const Problem& problem, const Config& config);
 
   uint32_t block_rows() const { return warps * warp_rows; }
+  uint32_t shared_bytes() const;
+  // With fewer stages and then columns, of those that `config` leaves open, until the device has
+  // room.
+  Tiling fitted(const Config& config, const DeviceFacts& device) const;
   // Refuses one that the device lacks the shared memory for.
   Geometry geometry(const Problem& problem, uint64_t grid_y, const DeviceFacts& device) const;
   Specialisation specialise(SourcePtr source, std::string kernel, const Problem& problem) const;

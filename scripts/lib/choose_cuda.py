@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,11 +35,19 @@ WHEELS = {
     (13, 0): cuda_13("13.0.88", "13.0.96", "13.0.85"),
 }
 OLDEST_GPU_OF_CUDA_13 = (7, 5)
+# The first CUDA that compiles for each of the GPUs that 12.0 does not know.
+FIRST_CUDA = {
+    (10, 0): (12, 8),
+    (10, 1): (12, 8),
+    (10, 3): (12, 9),
+    (12, 0): (12, 8),
+    (12, 1): (12, 9),
+}
 
 
 class Driver(NamedTuple):
     version: Version
-    oldest_gpu: Version | None
+    gpus: Sequence[Version]
 
 
 def installed_driver() -> Driver | None:
@@ -57,16 +65,22 @@ def installed_driver() -> Driver | None:
         for gpu in range(number.value):
             if cuda.cuDeviceComputeCapability(ctypes.byref(major), ctypes.byref(minor), gpu) == 0:
                 gpus.append((major.value, minor.value))
-    return Driver(version, min(gpus, default=None))
+    return Driver(version, gpus)
 
 
 def newest_usable(driver: Driver | None) -> Version:
     """The newest CUDA whose output this machine loads. A driver refuses PTX newer than itself."""
     if driver is None or driver.version < min(WHEELS):
         return (13, 99)  # Only the emulator will run.
-    if driver.oldest_gpu is not None and driver.oldest_gpu < OLDEST_GPU_OF_CUDA_13:
+    if any(gpu < OLDEST_GPU_OF_CUDA_13 for gpu in driver.gpus):
         return min(driver.version, (12, 99))
     return driver.version
+
+
+def oldest_usable(driver: Driver | None) -> Version:
+    """The oldest CUDA that compiles for all of this machine's GPUs."""
+    later = [gpu for gpu in (driver.gpus if driver else ()) if gpu > (9, 0)]
+    return max((FIRST_CUDA.get(gpu, (13, 0)) for gpu in later), default=min(WHEELS))
 
 
 def toolkit_version(folder: Path) -> Version | None:
@@ -103,7 +117,7 @@ def choose(switch: str, driver: Driver | None, folders: Iterable[Path]) -> str:
     if switch == "":
         for folder in folders:
             version = toolkit_version(folder)
-            if version is not None and version <= newest:
+            if version is not None and oldest_usable(driver) <= version <= newest:
                 return f"toolkit {folder.absolute()}"
     if switch in ("", "auto"):
         return wheels(max(usable))

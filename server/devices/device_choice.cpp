@@ -7,6 +7,7 @@
 #include "base/nearest_name.h"
 #include "jit/core/attribute.h"
 #include "jit/core/error.h"
+#include "jit/worker/worker_options.h"
 
 namespace kiln {
 namespace {
@@ -15,7 +16,7 @@ std::string checked_device(const std::string& name) {
   if (name == "cuda") {
     return "cuda:0";
   }
-  if (name == "auto" || name == "all" || name == "cpu") {
+  if (name == "auto" || name == "all" || name == "cpu" || emulated_capability(name)) {
     return name;
   }
   for (const std::string kind : {"cuda:", "cpu:"}) {
@@ -26,13 +27,15 @@ std::string checked_device(const std::string& name) {
       }
     }
   }
-  throw unknown_name("there is no device", name, {"auto", "all", "cpu", "cpu:N", "cuda:N"});
+  throw unknown_name("there is no device", name,
+                     {"auto", "all", "cpu", "cpu:N", "cpu:sm_86", "cuda:N"});
 }
 
-// From "GPU-6f1c02aa-...", as nvidia-smi prints it.
+// From "GPU-6f1c02aa-..." or "MIG-6f1c02aa-...", as nvidia-smi prints it.
 std::string bare_uuid(std::string_view name) {
   std::string digits;
-  for (const char letter : name.substr(name.starts_with("GPU-") ? 4 : 0)) {
+  for (const char letter :
+       name.substr(name.starts_with("GPU-") || name.starts_with("MIG-") ? 4 : 0)) {
     if (letter != '-') {
       digits += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
     }
@@ -61,7 +64,8 @@ std::vector<std::string> checked_devices(const std::vector<std::string>& names) 
   }
   if (std::ranges::count(ids, "cpu") > 0 &&
       std::ranges::any_of(ids, [](const std::string& id) { return id.starts_with("cpu:"); })) {
-    throw bad_argument("--device", "several emulated devices each need a number, as in cpu:0");
+    throw bad_argument(
+        "--device", "several emulated devices each need a number or an architecture, as in cpu:0");
   }
   return ids;
 }

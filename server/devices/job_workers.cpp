@@ -82,7 +82,7 @@ std::shared_ptr<WorkerDevice> JobWorkers::take(const Cancellation& cancellation)
 
 void JobWorkers::expect_one() {
   const std::lock_guard lock(mutex_);
-  expected_ = !is_emulator(options_.device);  // The emulator starts at once.
+  expected_ = most_ > 0 && !is_emulator(options_.device);  // The emulator starts at once.
   changed_.notify_all();
 }
 

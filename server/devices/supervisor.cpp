@@ -20,9 +20,15 @@ Supervisor::Supervisor(Spawner& spawner, WorkerOptions options, const JobWorkerL
   facts_ = worker_->facts();
   note_ = worker_->note();
   options_.device = facts_.id;  // A GPU that fails is never replaced by the emulator.
+  if (facts_.exclusive) {
+    options_.for_jobs = true;
+    worker_.reset();
+    worker_ = std::make_shared<WorkerDevice>(spawner_, options_, Cancellation());
+  }
   log_.info("{} is {} ({}), worker {}", facts_.id, facts_.name, facts_.arch(),
             worker_->process().pid());
-  job_workers_ = std::make_unique<JobWorkers>(spawner_, options_, job_limits, log_);
+  job_workers_ = std::make_unique<JobWorkers>(
+      spawner_, options_, facts_.exclusive ? JobWorkerLimits{0, 0} : job_limits, log_);
   thread_ = std::thread([this] { supervise(); });
 }
 
@@ -47,6 +53,10 @@ std::shared_ptr<WorkerDevice> Supervisor::worker(const Cancellation& cancellatio
     throw error(Code::kUnavailable, Reason::kWorkerDied, "{} is down: {}", facts_.id, problem_);
   }
   return worker_;
+}
+
+std::shared_ptr<WorkerDevice> Supervisor::job_worker(const Cancellation& cancellation) {
+  return facts_.exclusive ? worker(cancellation) : job_workers_->take(cancellation);
 }
 
 Placement Supervisor::count(Work work) {

@@ -41,6 +41,9 @@ class Supervisor {
   const DeviceFacts& facts() const { return facts_; }
   const std::string& note() const { return note_; }
   DeviceLease& lease() { return lease_; }
+  // A new one. But an exclusive card has room only for the shared worker, which then takes jobs
+  // too.
+  std::shared_ptr<WorkerDevice> job_worker(const Cancellation& cancellation);
   JobWorkers& job_workers() { return *job_workers_; }
   SupervisorStatus status();
 

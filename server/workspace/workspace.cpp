@@ -136,7 +136,7 @@ void Workspace::isolate(const Cancellation& cancellation) {
     return;
   }
   Allowance::Held place = quotas_.hold_job_worker(caller_, supervisor_.facts());
-  std::shared_ptr<WorkerDevice> own = supervisor_.job_workers().take(cancellation);
+  std::shared_ptr<WorkerDevice> own = supervisor_.job_worker(cancellation);
   std::map<uint64_t, ResidentTensor> moved;
   {
     const std::lock_guard lock(mutex_);
@@ -146,7 +146,7 @@ void Workspace::isolate(const Cancellation& cancellation) {
     const auto shared = supervisor_.worker(cancellation);
     for (auto& [handle, tensor] : moved) {
       // One that an earlier worker took with it stays lost.
-      if (shared->holds(*tensor.buffer)) {
+      if (shared != own && shared->holds(*tensor.buffer)) {
         const auto lease = supervisor_.lease().share(cancellation);
         tensor.buffer = account_->adopt(copy_between(*own, *shared, *tensor.buffer, cancellation));
       }

@@ -14,7 +14,7 @@ sys.path.insert(0, str(LIB))
 from choose_cuda import Driver, choose  # noqa: E402
 from list_skips import summarise  # noqa: E402
 
-HOPPER, VOLTA = (9, 0), (7, 0)
+HOPPER, VOLTA, BLACKWELL = [(9, 0)], [(7, 0)], [(12, 0)]
 
 
 class InScratch(unittest.TestCase):
@@ -64,6 +64,12 @@ class ChoiceOfCuda(InScratch):
         folders = [self.scratch / "absent", self.toolkit(13, 0), self.toolkit(12, 6)]
         self.assertEqual(choose("", Driver((12, 8), HOPPER), folders), f"toolkit {folders[2]}")
         self.assertEqual(choose("", None, folders), f"toolkit {folders[1]}")
+
+    def test_a_toolkit_that_is_too_old_for_any_card_is_passed_over(self):
+        old, new = self.toolkit(12, 4), self.toolkit(12, 8)
+        driver = Driver((12, 9), HOPPER + BLACKWELL)
+        self.assertEqual(choose("", driver, [old, new]), f"toolkit {new}")
+        self.assert_wheels(choose("", driver, [old]), "12.9")
 
     def test_a_toolkit_that_is_old_or_lacks_nvrtc_is_passed_over(self):
         partial = self.toolkit(13, 0)

@@ -47,6 +47,7 @@ TEST_F(TwoCards, AnswerToTheirIdsAndUuidsWhateverTheirLoad) {
   EXPECT_EQ(chosen("cuda:1"), "cuda:1");
   EXPECT_EQ(chosen("6f1c02aa0b1c4d2e8f3a4b5c6d7e8f90"), "cuda:1");
   EXPECT_EQ(chosen("GPU-6F1C02AA-0b1c-4d2e-8f3a-4b5c6d7e8f90"), "cuda:1");
+  EXPECT_EQ(chosen("MIG-6f1c02aa-0b1c-4d2e-8f3a-4b5c6d7e8f90"), "cuda:1");
   for (const char* absent : {"cuda:2", "cpu:0", "6f1c02aa", "GPU-"}) {
     EXPECT_THAT([&] { chosen(absent); }, Fails(Code::kFailedPrecondition, "has no device"));
   }

@@ -32,7 +32,7 @@ An attribute's or a tunable's is plain: full=true. 'kiln ops NAME' lists an op's
 A job file's names are its buffers, sizes and tuning parameters.)";
 
 bool is_uuid(std::string text) {
-  text.erase(0, text.starts_with("GPU-") ? 4 : 0);
+  text.erase(0, text.starts_with("GPU-") || text.starts_with("MIG-") ? 4 : 0);
   std::erase(text, '-');
   return text.size() == 32 && text.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
 }
@@ -40,9 +40,9 @@ bool is_uuid(std::string text) {
 void check_device(const std::string& device) {
   const size_t colon = device.find(':');
   const std::string kind = device.substr(0, colon);
-  const bool named =
-      (kind == "cpu" || kind == "cuda") &&
-      (colon == std::string::npos || parse_number<uint16_t>(device.substr(colon + 1)));
+  const bool named = (kind == "cpu" || kind == "cuda") &&
+                     (colon == std::string::npos || device.starts_with("cpu:sm_") ||
+                      parse_number<uint16_t>(device.substr(colon + 1)));
   if (!device.empty() && device != "auto" && !named && !is_uuid(device)) {
     throw bad_input(
         "there is no device '{}'; --device and KILN_DEVICE take auto, cpu or cuda:N, "

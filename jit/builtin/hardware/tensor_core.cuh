@@ -1,23 +1,11 @@
-// The instructions behind a tensor-core product, as every GPU since Ampere has them.
+// The instructions behind a tensor-core product, as every GPU since Ampere has them. Turing
+// gets stand-ins for those that it lacks.
 //
 // A warp holds a 16 x 8 tile of sums four to a lane: with g = lane / 4 and t = lane % 4, they are
 // at (g, 2t), (g, 2t + 1), (g + 8, 2t) and (g + 8, 2t + 1).
 #pragma once
 
 #include "hardware/types.cuh"
-
-// Starts copying 16 bytes to a shared-memory address.
-__device__ inline void copy_async(uint32_t to, const void* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
-}
-
-__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-// Until at most kPending of this thread's groups of copies are unfinished.
-template <int kPending>
-__device__ void wait_for_copies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
-}
 
 // Four 8 x 8 matrices of 16-bit elements. Lane i gives the address of row i % 8 of matrix i / 8.
 __device__ inline void load_matrices(uint32_t (&to)[4], uint32_t row) {
@@ -38,6 +26,22 @@ __device__ inline double load_shared_double(uint32_t address) {
   double value;
   asm volatile("ld.shared.f64 %0, [%1];" : "=d"(value) : "r"(address) : "memory");
   return value;
+}
+
+#if __CUDA_ARCH__ < 800
+#include "hardware/turing.cuh"
+#else
+// Starts copying 16 bytes to a shared-memory address.
+__device__ inline void copy_async(uint32_t to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+
+__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Until at most kPending of this thread's groups of copies are unfinished.
+template <int kPending>
+__device__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
 }
 
 // Two floats, rounded to Half, with `first` in the low bits.
@@ -75,3 +79,4 @@ __device__ inline void multiply_add(double (&sums)[4], double a_upper, double a_
       : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
       : "d"(a_upper), "d"(a_lower), "d"(b));
 }
+#endif

@@ -55,6 +55,10 @@ void Driver::check(CUresult result, std::string_view action) const {
           "grid",
           "{}: it synchronises its grid, so all its blocks must fit on the GPU at once; use fewer",
           action);
+    case CUDA_ERROR_DEVICE_UNAVAILABLE:
+      throw error(Code::kFailedPrecondition,
+                  "{}: {}; a card in exclusive-process mode serves one process at a time", action,
+                  cause);
     case CUDA_ERROR_NO_DEVICE:
     case CUDA_ERROR_STUB_LIBRARY:
       throw error(Code::kFailedPrecondition, Reason::kNoDevice, "{}: {}", action, cause);
@@ -64,7 +68,14 @@ void Driver::check(CUresult result, std::string_view action) const {
 }
 
 bool is_fault(CUresult result) {
-  switch (result) {
+  // The headers of CUDA 12.0 lack the first two.
+  constexpr int kContained = 226;
+  constexpr int kTensorMemoryLeak = 721;
+  switch (static_cast<int>(result)) {
+    case kContained:
+    case kTensorMemoryLeak:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
     case CUDA_ERROR_LAUNCH_TIMEOUT:
     case CUDA_ERROR_ASSERT:

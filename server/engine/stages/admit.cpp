@@ -84,6 +84,12 @@ Planned admit(const Invocation& call, Planned planned) {
     planned.reference.emplace(request, *request.expectation, planned.plan, device);
     check_tensors(planned.reference->op_plan(), limits, device);
   }
+  if (request.job && device.exclusive && !engine.config.allow_unconfined_source) {
+    throw error(Code::kFailedPrecondition,
+                "{} is in exclusive-process mode, so clients' kernels would share a process; its "
+                "operator can run MPS, or accept that with --allow-unconfined-source",
+                device.id);
+  }
   if (request.job || request.is_trial) {
     planned.checked = request.is_trial || !request.job->job().unchecked;
     planned.time_limit = time_limit_of(request, engine.config, device);

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "jit/compile/specialise.h"
+#include "jit/core/architecture.h"
+#include "jit/job/geometry_limits.h"
 #include "jit/source/host_code.h"
 #include "jit/source/parser/nesting.h"
 #include "server/engine/stages/stages.h"
@@ -15,22 +17,36 @@ namespace {
 // What to plan for when there is no such GPU at hand: an H100, but for its architecture.
 DeviceFacts imagined_gpu(const std::string& arch) {
   const std::string_view number = std::string_view(arch).substr(arch.find('_') + 1);
-  return {.compute_capability = static_cast<int>(
-              parse_number<int64_t>(number.substr(0, number.find_first_of("af"))).value()),
+  const auto capability =
+      static_cast<int>(parse_number<int64_t>(number.substr(0, number.find_first_of("af"))).value());
+  return {.id = arch,
+          .compute_capability = capability,
           .sm_count = 132,
-          .max_shared_bytes = 227 << 10,
+          .max_shared_bytes = shared_bytes_per_block(capability),
           .memory_bytes = uint64_t{80} << 30};
 }
 
 // The configuration is the one that the call would run with, so a winner is that of the device
 // that it would run on, whatever the target.
-Plan plan_for_target(const Invocation& call, v1::CompileResponse& response) {
+std::pair<Plan, DeviceFacts> plan_for_target(const Invocation& call,
+                                             v1::CompileResponse& response) {
   const Report own = plan(call).report;
   write_message(own, response);
   write_texts(own.config_texts, response);
-  return call.request.plan_with(own.config, response.arch() == own.device.arch()
-                                                ? own.device
-                                                : imagined_gpu(response.arch()));
+  const DeviceFacts target =
+      response.arch() == own.device.arch() ? own.device : imagined_gpu(response.arch());
+  return {call.request.plan_with(own.config, target), target};
+}
+
+// A job's kernels are chosen and checked when it is linked.
+void check_launches(const Plan& plan, size_t index, const Image& image, const DeviceFacts& target) {
+  for (const Step& step : plan.steps) {
+    const auto* launch = std::get_if<Launch>(&step);
+    if (launch != nullptr && launch->specialisation == index &&
+        !plan.specialisations[index].from_user) {
+      check_resources(image.kernel(launch->kernel), launch->geometry, target);
+    }
+  }
 }
 
 Specialisation source_of(Engine& engine, const v1::CompileRequest& message) {
@@ -89,12 +105,14 @@ void handle(Engine& engine, const RequestContext& context, const v1::CompileRequ
   if (message.host_code()) {
     return write_host_code(source_of(engine, message), response);
   }
-  const std::vector<Specialisation> specialisations =
-      call ? plan_for_target({engine, context, *call}, response).specialisations
-           : std::vector{source_of(engine, message)};
+  const auto [planned, target] =
+      call ? plan_for_target({engine, context, *call}, response)
+           : std::pair(Plan{.specialisations = {source_of(engine, message)}}, DeviceFacts());
   try {
-    for (const Specialisation& specialisation : specialisations) {
+    for (size_t index = 0; index < planned.specialisations.size(); ++index) {
+      const Specialisation& specialisation = planned.specialisations[index];
       const Fetched fetched = engine.jit.fetch(specialisation, arch, context.cancellation);
+      check_launches(planned, index, *fetched.image, target);
       v1::CompiledImage& image = *response.add_images();
       image.set_name(specialisation.source->name());
       write_image(fetched, message, image);

@@ -1,7 +1,11 @@
 // A libcuda.so.1 for a machine without a GPU. Its "device" memory is the host's, and it runs no
-// kernel: it writes down each launch, for tests of what the launcher asks of a driver.
+// kernel: it writes down each launch, for tests of what the launcher asks of a driver. It has no
+// memory pools. CUDA_STAND_IN_LOCK names a file that makes it a card in exclusive-process mode, and
+// CUDA_STAND_IN_FAULT is an error that a kernel named "faulty" leaves in the context.
 
 #include <cuda.h>
+#include <fcntl.h>
+#include <sys/file.h>
 
 #include <bit>
 #include <cstdlib>
@@ -21,6 +25,8 @@ std::string taken;
 std::set<std::string> symbols;
 std::vector<size_t> widths;  // of the next launches' arguments
 CUstream capturing = std::bit_cast<CUstream>(~uintptr_t{0});
+CUresult fault = CUDA_SUCCESS;
+const char* const kLock = std::getenv("CUDA_STAND_IN_LOCK");
 thread_local std::vector<CUcontext> contexts;
 
 CUresult note(const std::string& fields) {
@@ -80,12 +86,16 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice /*d
   std::map<CUdevice_attribute, int> facts{
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 8},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 6},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, kLock != nullptr ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : 0},
       {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 28},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 99 << 10}};
   return give(value, facts[which]);
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
+  if (kLock != nullptr && flock(open(kLock, O_RDONLY), LOCK_EX | LOCK_NB) != 0) {
+    return CUDA_ERROR_DEVICE_UNAVAILABLE;
+  }
   return give(context, std::bit_cast<CUcontext>(uintptr_t{1}));
 }
 CUresult cuCtxGetCurrent(CUcontext* context) {
@@ -113,6 +123,9 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstr
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream /*stream*/) {
   return move(to, host(from), bytes);
 }
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream /*stream*/) {
+  return move(host(to), host(from), bytes);
+}
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
   std::memset(host(to), value, bytes);
   return note(field("address", to) + kind("fill", stream));
@@ -135,8 +148,9 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule /*module*/, const ch
 CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
   return give(stream, std::bit_cast<CUstream>(uintptr_t{1} << 40));
 }
+CUresult cuStreamQuery(CUstream /*stream*/) { return fault; }
 CUresult cuStreamSynchronize(CUstream stream) {
-  return reinterpret_cast<uintptr_t>(stream) >> 40 != 0 ? CUDA_SUCCESS : note(kind("wait", stream));
+  return reinterpret_cast<uintptr_t>(stream) >> 40 != 0 ? fault : note(kind("wait", stream));
 }
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
   return give(id, reinterpret_cast<uintptr_t>(stream));
@@ -148,6 +162,11 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** /*extra*/) {
+  if (const char* code = std::getenv("CUDA_STAND_IN_FAULT");
+      code != nullptr &&
+      std::strstr(reinterpret_cast<const char*>(function), "faulty") != nullptr) {
+    fault = static_cast<CUresult>(std::strtol(code, nullptr, 10));
+  }
   std::string words;
   for (size_t i = 0; i < widths.size(); ++i) {
     uint64_t word = 0;
@@ -160,43 +179,41 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 }
 
 // The rest do nothing. Each has another name here, since cuda.h declares its own.
-#define KILN_SUCCEEDS(symbol)                    \
-  CUresult succeeds_##symbol() __asm__(#symbol); \
-  CUresult succeeds_##symbol() { return CUDA_SUCCESS; }
-KILN_SUCCEEDS(cuGetErrorName)
-KILN_SUCCEEDS(cuGetErrorString)
-KILN_SUCCEEDS(cuDeviceGetUuid_v2)
-KILN_SUCCEEDS(cuIpcOpenMemHandle_v2)
-KILN_SUCCEEDS(cuIpcCloseMemHandle)
-KILN_SUCCEEDS(cuMemGetAddressRange_v2)
-KILN_SUCCEEDS(cuDevicePrimaryCtxRelease_v2)
-KILN_SUCCEEDS(cuCtxSetCurrent)
-KILN_SUCCEEDS(cuDeviceGetDefaultMemPool)
-KILN_SUCCEEDS(cuMemPoolSetAttribute)
-KILN_SUCCEEDS(cuMemPoolGetAttribute)
-KILN_SUCCEEDS(cuMemPoolTrimTo)
-KILN_SUCCEEDS(cuMemAllocAsync)
-KILN_SUCCEEDS(cuMemFreeAsync)
-KILN_SUCCEEDS(cuMemFree_v2)
-KILN_SUCCEEDS(cuMemFreeHost)
-KILN_SUCCEEDS(cuMemHostRegister_v2)
-KILN_SUCCEEDS(cuMemHostUnregister)
-KILN_SUCCEEDS(cuMemcpyDtoDAsync_v2)
-KILN_SUCCEEDS(cuArray3DCreate_v2)
-KILN_SUCCEEDS(cuArrayDestroy)
-KILN_SUCCEEDS(cuMemcpy3DAsync_v2)
-KILN_SUCCEEDS(cuTexObjectCreate)
-KILN_SUCCEEDS(cuTexObjectDestroy)
-KILN_SUCCEEDS(cuStreamWaitValue32_v2)
-KILN_SUCCEEDS(cuModuleUnload)
-KILN_SUCCEEDS(cuFuncSetAttribute)
-KILN_SUCCEEDS(cuStreamDestroy_v2)
-KILN_SUCCEEDS(cuThreadExchangeStreamCaptureMode)
-KILN_SUCCEEDS(cuStreamQuery)
-KILN_SUCCEEDS(cuEventCreate)
-KILN_SUCCEEDS(cuEventDestroy_v2)
-KILN_SUCCEEDS(cuEventRecord)
-KILN_SUCCEEDS(cuEventQuery)
-KILN_SUCCEEDS(cuEventElapsedTime)
+#define KILN_GIVES(symbol, result)            \
+  CUresult gives_##symbol() __asm__(#symbol); \
+  CUresult gives_##symbol() { return result; }
+KILN_GIVES(cuGetErrorName, CUDA_SUCCESS)
+KILN_GIVES(cuGetErrorString, CUDA_SUCCESS)
+KILN_GIVES(cuDeviceGetUuid_v2, CUDA_SUCCESS)
+KILN_GIVES(cuIpcOpenMemHandle_v2, CUDA_SUCCESS)
+KILN_GIVES(cuIpcCloseMemHandle, CUDA_SUCCESS)
+KILN_GIVES(cuMemGetAddressRange_v2, CUDA_SUCCESS)
+KILN_GIVES(cuDevicePrimaryCtxRelease_v2, CUDA_SUCCESS)
+KILN_GIVES(cuCtxSetCurrent, CUDA_SUCCESS)
+KILN_GIVES(cuDeviceGetDefaultMemPool, CUDA_ERROR_NOT_SUPPORTED)
+KILN_GIVES(cuMemPoolSetAttribute, CUDA_ERROR_NOT_SUPPORTED)
+KILN_GIVES(cuMemPoolGetAttribute, CUDA_ERROR_NOT_SUPPORTED)
+KILN_GIVES(cuMemPoolTrimTo, CUDA_ERROR_NOT_SUPPORTED)
+KILN_GIVES(cuMemAllocAsync, CUDA_ERROR_NOT_SUPPORTED)
+KILN_GIVES(cuMemFreeAsync, CUDA_ERROR_NOT_SUPPORTED)
+KILN_GIVES(cuMemFree_v2, CUDA_SUCCESS)
+KILN_GIVES(cuMemFreeHost, CUDA_SUCCESS)
+KILN_GIVES(cuMemHostRegister_v2, CUDA_SUCCESS)
+KILN_GIVES(cuMemHostUnregister, CUDA_SUCCESS)
+KILN_GIVES(cuArray3DCreate_v2, CUDA_SUCCESS)
+KILN_GIVES(cuArrayDestroy, CUDA_SUCCESS)
+KILN_GIVES(cuMemcpy3DAsync_v2, CUDA_SUCCESS)
+KILN_GIVES(cuTexObjectCreate, CUDA_SUCCESS)
+KILN_GIVES(cuTexObjectDestroy, CUDA_SUCCESS)
+KILN_GIVES(cuStreamWaitValue32_v2, CUDA_SUCCESS)
+KILN_GIVES(cuModuleUnload, CUDA_SUCCESS)
+KILN_GIVES(cuFuncSetAttribute, CUDA_SUCCESS)
+KILN_GIVES(cuStreamDestroy_v2, CUDA_SUCCESS)
+KILN_GIVES(cuThreadExchangeStreamCaptureMode, CUDA_SUCCESS)
+KILN_GIVES(cuEventCreate, CUDA_SUCCESS)
+KILN_GIVES(cuEventDestroy_v2, CUDA_SUCCESS)
+KILN_GIVES(cuEventRecord, CUDA_SUCCESS)
+KILN_GIVES(cuEventQuery, CUDA_SUCCESS)
+KILN_GIVES(cuEventElapsedTime, CUDA_SUCCESS)
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
