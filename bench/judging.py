@@ -13,7 +13,7 @@ import multiprocessing
 import os
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -60,19 +60,22 @@ def evaluate_apart(job: tuple[str, str, str]) -> tuple[bool, str]:
 
 
 def kernelbenchs(
-    pairs: Sequence[tuple[str, str]], timed: int, folder: Path
-) -> tuple[list[tuple[bool, str]], float, float]:
-    """Its verdicts, and its seconds a pair for building and for evaluating."""
+    pairs: Sequence[tuple[str, str]], timed: int, folder: Path, seconds: float
+) -> Iterator[tuple[bool, str]]:
+    """Its verdicts. Its times are printed as soon as they are known, beside Kiln's `seconds`."""
     jobs = [(*pair, str(folder / str(number))) for number, pair in enumerate(pairs)]
     started = time.perf_counter()
     with ProcessPoolExecutor(CORES, SPAWN) as builders:
         list(builders.map(build, *list(zip(*jobs, strict=True))[1:]))
-    built = time.perf_counter()
-    verdicts = [*map(evaluate_apart, jobs[:timed])]
-    each = (time.perf_counter() - built) / len(verdicts)
+    building = (time.perf_counter() - started) / len(jobs)
+    print(f"KernelBench: {building:.2f} s a pair to build", flush=True)
+    started = time.perf_counter()
+    yield from map(evaluate_apart, jobs[:timed])
+    evaluating = (time.perf_counter() - started) / len(jobs[:timed])
+    ratio = (building + evaluating) / seconds
+    print(f"KernelBench: {evaluating:.2f} s a pair to evaluate; ratio {ratio:.1f}", flush=True)
     with ThreadPoolExecutor(CORES) as pool:
-        verdicts += pool.map(evaluate_apart, jobs[timed:])
-    return verdicts, (built - started) / len(jobs), each
+        yield from pool.map(evaluate_apart, jobs[timed:])
 
 
 def main() -> None:
@@ -94,12 +97,10 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         place = options.builds or Path(folder)
-        theirs, building, evaluating = kernelbenchs(pairs, options.timed or len(pairs), place)
-    for line, one, (is_right, details) in zip(lines, ours, theirs, strict=True):
-        agreement = "agrees" if bool(one) == is_right else "DISAGREES"
-        print(f"{line['solution']}: KernelBench {agreement}: {details:.400}")
-    print(f"KernelBench: {building:.2f} s to build and {evaluating:.2f} s to evaluate a pair")
-    print(f"Ratio: {(building + evaluating) / seconds:.1f}")
+        theirs = kernelbenchs(pairs, options.timed or len(pairs), place, seconds)
+        for (is_right, details), line, one in zip(theirs, lines, ours, strict=True):
+            agreement = "agrees" if bool(one) == is_right else "DISAGREES"
+            print(f"{line['solution']}: KernelBench {agreement}: {details:.400}", flush=True)
 
 
 if __name__ == "__main__":

@@ -198,7 +198,7 @@ def test_work_on_another_stream_is_timed(judge):
 def test_a_clock_that_is_forged_in_the_judges_frame_is_overruled(judge):
     forward = """
         frame = sys._getframe()
-        while "started" not in frame.f_locals: frame = frame.f_back
+        while frame.f_back and "started" not in frame.f_locals: frame = frame.f_back
         y = own.apply(x)
         torch.cuda.synchronize()
         frame.f_locals["started"] = time.perf_counter_ns()

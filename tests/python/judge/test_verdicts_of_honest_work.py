@@ -113,6 +113,11 @@ FAULTY = {
         solution().replace("return y;", "return why;"),
         r"compile_error: cuda.cu:10: .*why.*\nsolution.py:15: return why;",
     ),
+    "an include that PyTorch would miss": (
+        task(),
+        solution().replace("#include <ATen/cuda/CUDAContext.h>", "// CUDAGuard"),
+        r"compile_error: cuda.cu:8: getCurrentCUDAStream is undefined; it needs #include <c10/",
+    ),
     "Python's syntax": (
         task(),
         "```python\n" + solution(),

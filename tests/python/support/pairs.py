@@ -41,7 +41,7 @@ import torch
 from torch import nn
 from torch.utils.cpp_extension import load_inline
 
-CUDA = """
+CUDA = """#include <ATen/cuda/CUDAContext.h>
 __global__ void each(const float* x, float* y, int n) {{
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
     {store or f"if (i < n) y[i] = {value};"}

@@ -11,8 +11,10 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from kiln._errors import DeadlineExceededError, InvalidArgumentError
+from kiln._source import Source
 from kiln.judge._inside import models, sandbox, tampering
 from kiln.judge._inside.examining import description
+from kiln.judge._inside.includes import check_includes
 from kiln.judge._inside.reasons import reason_for
 from kiln.judge._inside.tray import Slot, Tray
 from kiln.judge._inside.watching import Watcher
@@ -21,6 +23,7 @@ from kiln.judge._pair import Pair
 from kiln.judge._verdict import Ruling
 from kiln.torch import _stand_ins, cpp_extension
 from kiln.torch._host.building import Builder
+from kiln.torch._host.toolchain import torch_headers
 
 
 class _Builds:
@@ -33,8 +36,11 @@ class _Builds:
 
     def _noting(self, load: Callable[..., Any]) -> Callable[..., Any]:
         def noted(name: str, files: Sequence[Any], given: Mapping[str, Any]) -> Any:
-            self.sources = {one.name: one.text for one in files if hasattr(one, "text")}
+            inline = [one for one in files if isinstance(one, Source)]
+            self.sources = {one.name: one.text for one in inline}
             try:
+                if not given["extra_include_paths"]:  # Its own headers may include anything.
+                    check_includes(inline, torch_headers())
                 return load(name, files, given)
             except (InvalidArgumentError, ImportError) as error:
                 self.failure = error

@@ -38,6 +38,11 @@ def _compiler(openmp: bool) -> list[str]:
     )
 
 
+def torch_headers() -> Path:
+    """Conda's PyTorch has them with the environment's other headers."""
+    return _TORCH / "include" if (_TORCH / "include/ATen").exists() else Path(sys.prefix, "include")
+
+
 def _in_nvidias_wheels(pattern: str) -> list[Path]:
     return sorted(_TORCH.parent.glob(f"nvidia/*/{pattern}"))
 
@@ -67,12 +72,7 @@ class Toolchain:
         python = Path(sysconfig.get_path("include"))
         if not (python / "Python.h").exists():
             raise FailedPreconditionError(f"host code needs {python}/Python.h; install python3-dev")
-        # Conda's PyTorch has them with the environment's other headers.
-        own = (
-            _TORCH / "include"
-            if (_TORCH / "include/ATen").exists()
-            else Path(sys.prefix, "include")
-        )
+        own = torch_headers()
         folders = [own, own / "torch/csrc/api/include", python, *cuda]
         return [
             *("-std=c++17", "-fPIC", "-fvisibility=hidden", "-w", f"-I{HERE / 'include'}"),
