@@ -53,6 +53,10 @@ if(KILN_BUILD_SERVER)
   install(DIRECTORY ${KILN_DEVICE_HEADERS} DESTINATION ${KILN_SHARE_DIR} COMPONENT server
           MESSAGE_NEVER)
   install(DIRECTORY deploy/ DESTINATION ${KILN_SHARE_DIR} COMPONENT server)
+  if(KILN_CUTLASS_ROOT)
+    install(FILES ${KILN_CUTLASS_ROOT}/LICENSE.txt DESTINATION ${KILN_DOC_DIR}/third-party
+            RENAME cutlass.txt COMPONENT server OPTIONAL)
+  endif()
   if(KILN_CUDA_LICENCE)
     install(FILES ${KILN_CUDA_LICENCE} DESTINATION ${KILN_DOC_DIR}/third-party
             RENAME cuda-headers.txt COMPONENT server)

@@ -24,10 +24,11 @@ execute_process(
 if(failed)
   kiln_stop_wheel("${complaint}")
 endif()
-list(POP_FRONT answer jobs cuda_root)
+list(POP_FRONT answer jobs cuda_root cutlass_root)
 
 set(KILN_BUILDING_WHEEL ON)
 set(KILN_CUDA_ROOT ${cuda_root} CACHE PATH "" FORCE)
+set(KILN_CUTLASS_ROOT "${cutlass_root}" CACHE PATH "" FORCE)
 # Ninja's own job count takes no account of memory.
 set(CMAKE_JOB_POOLS compile=${jobs})
 set(CMAKE_JOB_POOL_COMPILE compile)

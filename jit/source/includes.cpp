@@ -34,6 +34,12 @@ bool is_built_in(std::string_view name) {
                           "builtin_types", "driver_types"});
 }
 
+// Those under device/ launch kernels from the host, and util/ is no part of the library.
+bool is_cutlass(std::string_view name) {
+  return begins_with_any(name, {"cute/", "cutlass/"}) && !name.starts_with("cutlass/util/") &&
+         name.find("/device/") == kNone;
+}
+
 // "BlockRadixSort" is in cub/block/block_radix_sort.cuh.
 std::string cub_header_for(std::string_view word) {
   std::string name = word.starts_with("Block") ? "cub/block/" : "cub/warp/";
@@ -82,13 +88,14 @@ bool may_use(std::string_view header, const Mentions& mentions) {
   if (is_one_of(library, {"cuda", "cub", "cooperative_groups"})) {
     return mentions.scopes.contains(library);
   }
-  return library == "nv" || library.starts_with("cuda_awbarrier");
+  return is_cutlass(header) || library == "nv" || library.starts_with("cuda_awbarrier");
 }
 
 }  // namespace
 
 bool is_device_header(std::string_view name) {
-  return begins_with_any(name, {"cuda/", "cub/block/", "cub/warp/", "cub/thread/", "cub/iterator/",
+  return is_cutlass(name) ||
+         begins_with_any(name, {"cuda/", "cub/block/", "cub/warp/", "cub/thread/", "cub/iterator/",
                                 "cooperative_groups", "cuda_fp", "cuda_bf16", "cuda_pipeline",
                                 "cuda_awbarrier", "nv/"}) ||
          is_one_of(name, {"mma.h", "math_constants.h", "cuComplex.h", "curand_kernel.h",
@@ -110,7 +117,7 @@ IncludeKind kind_of(const OutsideInclude& include) {
           {"torch/",   "ATen/",         "c10/",         "THC/",  "TH/",    "pybind11/",  "Python.h",
            "thrust/",  "cub/",          "cublas",       "cudnn", "cufft",  "curand",     "cusparse",
            "cusolver", "cuda_profiler", "cudaTypedefs", "nccl",  "nvtx3/", "nvToolsExt", "sys/",
-           "unistd.h", "time.h",        "omp.h",        "mpi.h", "hip/"})) {
+           "unistd.h", "time.h",        "omp.h",        "mpi.h", "hip/",   "cutlass/"})) {
     return IncludeKind::kHost;
   }
   return include.angled ? IncludeKind::kUnknown : IncludeKind::kMissing;
@@ -142,9 +149,11 @@ std::vector<std::string> toolkit_includes(const Spelling& spelling, const Mentio
       headers.emplace_back(include.name);
     }
   }
-  // The half types come first, as other headers look whether they are there.
-  std::ranges::sort(headers, {}, [](const std::string& name) {
-    return std::pair(!begins_with_any(name, {"cuda_fp", "cuda_bf"}), std::string_view(name));
+  // The half types come first, as other headers look whether they are there. CuTe's depend on the
+  // order that the source gives them.
+  std::ranges::stable_sort(headers, {}, [](const std::string& name) {
+    return std::pair(int{!begins_with_any(name, {"cuda_fp", "cuda_bf"})} + int{is_cutlass(name)},
+                     is_cutlass(name) ? std::string_view() : name);
   });
   headers.erase(std::unique(headers.begin(), headers.end()), headers.end());
   std::erase_if(headers, [&](const std::string& name) {

@@ -42,3 +42,23 @@ fetch_cuda_wheels() {
   mv "$partial/toolkit" "$folder"
   rm -rf "$partial"
 }
+
+# Sets cutlass_root, to nothing if KILN_CUTLASS_ROOT is "none".
+find_cutlass() {
+  local version=4.2.0.0 partial
+  cutlass_root=${KILN_CUTLASS_ROOT:-$deps/cutlass-$version}
+  if [[ $cutlass_root == none ]]; then
+    cutlass_root=
+  elif [[ -z ${KILN_CUTLASS_ROOT:-} && ! -e $cutlass_root ]]; then
+    make_venv "$deps/venv"
+    say "fetching CUTLASS $version; KILN_CUTLASS_ROOT=none does without it"
+    partial=$cutlass_root.partial
+    rm -rf "$partial"
+    pip_install "$deps/venv" --no-deps --target "$partial" "nvidia-cutlass==$version"
+    mkdir "$partial/kept"
+    mv "$partial"/{cutlass_library/source/include,*.dist-info/licenses/LICENSE.txt} "$partial/kept"
+    mv "$partial/kept" "$cutlass_root"
+    rm -rf "$partial"
+  fi
+  [[ -z $cutlass_root ]] || cutlass_root=$(realpath -ms -- "$cutlass_root")
+}

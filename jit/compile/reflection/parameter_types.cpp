@@ -23,6 +23,8 @@ constexpr auto kNumbers = std::to_array<Number>({
     {"double", "double", DType::kFloat64},
     {"__half", "__half", DType::kFloat16},
     {"c10::Half", "", DType::kFloat16},
+    {"cutlass::half_t", "", DType::kFloat16},
+    {"cutlass::bfloat16_t", "", DType::kBFloat16},
     {"__nv_bfloat16", "__nv_bfloat16", DType::kBFloat16},
     {"c10::BFloat16", "", DType::kBFloat16},
     {"bool", "", DType::kBool},

@@ -181,8 +181,8 @@ TEST(UserSource, HasErrorsInDeviceCodeReportedWhereTheyAre) {
   expect_log("#include \"forgotten.h\"", "cannot open source file \"forgotten.h\"");
   expect_log("int twice(int x) { return 2 * x; }\n__global__ void k(int* x) { *x = twice(1); }",
              "k.cu(4): note: function twice was dropped as host code");
-  expect_log("#include <cutlass/half.h>\n__global__ void k(cutlass::half_t*) {}",
-             "k.cu(4): note: <cutlass/half.h> was dropped");
+  expect_log("#include <fused/half.h>\n__global__ void k(fused::half_t*) {}",
+             "k.cu(4): note: <fused/half.h> was dropped");
   expect_log("#include <thrust/sort.h>\n__global__ void k(int* x) { thrust::sort(x, x + 2); }",
              "k.cu(4): note: <thrust/sort.h> was dropped");
   expect_log("#include <algorithm>\n__global__ void k(int* x) { std::sort(x, x + 2); }",

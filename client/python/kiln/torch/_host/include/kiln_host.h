@@ -69,6 +69,18 @@ constexpr Number<A, B> max(A a, B b) {
   return a != a || Number<A, B>(a) < Number<A, B>(b) ? b : a;  // NOLINT(misc-redundant-expression)
 }
 
+// These are no templates, so they outrank those of a namespace that is in use, such as CuTe's.
+#define KILN_MIN_AND_MAX(T)                             \
+  constexpr T min(T a, T b) { return min<T, T>(a, b); } \
+  constexpr T max(T a, T b) { return max<T, T>(a, b); }
+KILN_MIN_AND_MAX(int)
+KILN_MIN_AND_MAX(unsigned)
+KILN_MIN_AND_MAX(long)
+KILN_MIN_AND_MAX(unsigned long)
+KILN_MIN_AND_MAX(float)
+KILN_MIN_AND_MAX(double)
+#undef KILN_MIN_AND_MAX
+
 inline float rsqrtf(float x) { return static_cast<float>(1 / std::sqrt(double{x})); }
 inline float rsqrt(float x) { return rsqrtf(x); }
 inline double rsqrt(double x) { return 1 / std::sqrt(x); }
