@@ -10,6 +10,7 @@
 
 #include "jit/core/device_facts.h"
 #include "jit/core/plan.h"
+#include "jit/core/profile.h"
 #include "jit/launch/queue.h"
 
 namespace kiln {
@@ -34,6 +35,9 @@ class Stream : public Queue {
                                                        const TextureFormat& /*format*/) {
     throw error(Code::kUnimplemented, "this device has no textures");
   }
+
+  // Later launches add to it, until it is null. Only the emulator counts.
+  virtual void count_into(Profile* /*profile*/) {}
 
   // Keeps the device from starting on later work until the result is dropped, or for a moment.
   virtual std::shared_ptr<void> hold() { return nullptr; }

@@ -44,6 +44,7 @@ struct Binding {
 struct Timing {
   uint32_t samples = 1;
   bool flush_l2 = true;
+  bool profile = false;  // of the run that warms up
 };
 
 struct Execution {
@@ -59,6 +60,7 @@ struct RunOutcome {
   std::vector<double> times_us;  // of the steps on the device: one, or one for each sample
   std::string printed;
   bool host_gaps = false;  // in some samples, the device may have waited for the host
+  Profile profile;
 };
 
 struct DeviceUsage {

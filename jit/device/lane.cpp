@@ -50,6 +50,7 @@ class Lane::Run {
   Run& operator=(const Run&) = delete;
 
   ~Run() {
+    stream_.count_into(nullptr);
     if (finished_) {
       return;
     }
@@ -98,12 +99,14 @@ class Lane::Run {
 
   // The stream is held while each sample is queued, so that none includes a wait for the host.
   // False if that fails, as for more steps than the driver's queue takes.
-  bool repeat(const Timing& timing) {
+  bool repeat(const Timing& timing, Profile& profile) {
     const uint64_t flush_bytes = kFlushFactor * lane_.facts_.l2_bytes;
     const DeviceAddress flush = timing.flush_l2 ? borrow(flush_bytes) : 0;
     // This also loads the kernels, which the driver cannot do while a stream is held.
     enqueue(Part::kBefore);
+    stream_.count_into(timing.profile ? &profile : nullptr);
     enqueue(Part::kSteps);
+    stream_.count_into(nullptr);
     bool gapless = true;
     for (uint32_t sample = 0; sample < timing.samples; ++sample) {
       for (int attempt = 1;; ++attempt) {
@@ -240,7 +243,7 @@ RunOutcome Lane::run(const Execution& execution, const std::vector<LoadedImagePt
   run.copy_in();
   RunOutcome outcome;
   if (execution.timing) {
-    outcome.host_gaps = !run.repeat(*execution.timing);
+    outcome.host_gaps = !run.repeat(*execution.timing, outcome.profile);
   } else {
     run.once();
   }

@@ -89,7 +89,7 @@ class EmulatedStream final : public Stream {
     const auto& kernel = *static_cast<const emulator::Kernel*>(call.function);
     std::string text;
     try {
-      emulator::run_grid(heap_, kernel, call, threads_, cancellation, text);
+      emulator::run_grid(heap_, kernel, call, threads_, cancellation, text, profile_);
     } catch (...) {
       printed_.add(text);
       throw;
@@ -105,6 +105,8 @@ class EmulatedStream final : public Stream {
     return {&handle->address,
             [&heap = heap_, handle](const uint64_t* address) { heap.release(*address); }};
   }
+
+  void count_into(Profile* profile) override { profile_ = profile; }
 
   void mark(size_t slot) override {
     marks_.resize(std::max(marks_.size(), slot + 1));
@@ -135,6 +137,7 @@ class EmulatedStream final : public Stream {
   Heap& heap_;
   Printed& printed_;
   unsigned threads_;
+  Profile* profile_ = nullptr;
   std::vector<Clock::time_point> marks_;
 };
 

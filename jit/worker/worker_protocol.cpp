@@ -23,7 +23,7 @@ KILN_ENCODE(Copy, v.to, v.from, v.bytes)
 KILN_ENCODE(DataCheck, v.buffer, v.rule)
 // A worker has images in place of the specialisations, and no use for the warnings.
 KILN_ENCODE(Plan, v.buffers, v.before, v.steps, v.after, v.guarded, v.textures, v.checks)
-KILN_ENCODE(Timing, v.samples, v.flush_l2)
+KILN_ENCODE(Timing, v.samples, v.flush_l2, v.profile)
 
 template <class Archive, class Empty>
   requires std::is_empty_v<Empty>

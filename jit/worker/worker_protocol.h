@@ -114,7 +114,9 @@ KILN_ENCODE(TierStats, v.entries, v.bytes, v.limit_bytes, v.hits, v.evictions)
 KILN_ENCODE(DeviceUsage, v.memory.used_bytes, v.memory.reserved_bytes, v.modules)
 KILN_ENCODE(WorkerSetup, v.device, v.module_bytes, v.for_jobs, v.spin_us)
 KILN_ENCODE(WorkerHello, v.failure, v.facts, v.note)
+KILN_ENCODE(LineProfile, v.kernel, v.place, v.global_accesses, v.sectors, v.excess_sectors,
+            v.shared_accesses, v.bank_conflicts, v.branches, v.divergent_branches)
 KILN_ENCODE(WorkerReply, v.failure, v.poisoned, v.needs_code, v.imported_bytes, v.outcome.times_us,
-            v.outcome.printed, v.outcome.host_gaps, v.usage)
+            v.outcome.printed, v.outcome.host_gaps, v.outcome.profile, v.usage)
 
 }  // namespace kiln

@@ -25,7 +25,7 @@ void launch(Heap& heap, const Kernel& kernel) {
   const KernelCall call{&kernel, geometry, arguments};
   std::string printed;
   run_grid(heap, kernel, call, 1, Cancellation({}, Clock::now() + Cancellation::kPollInterval),
-           printed);
+           printed, nullptr);
 }
 
 void load_and_launch(std::string_view text) {

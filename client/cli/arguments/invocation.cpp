@@ -241,6 +241,7 @@ class Grammar {
     parsed(bench, "--samples", "N", "How many runs to time (default: the server chooses)",
            [this](const auto& text) { out_.bench.samples = parse_count(text, 1, kMostSamples); });
     bench.add_flag("--warm-l2", out_.bench.warm_l2, "Do not flush L2 between runs");
+    bench.add_flag("--profile", out_.bench.profile, "On the emulator, count each line's waste");
   }
 
   void add_tune() {

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "client/cli/output/answer.h"
 #include "client/cli/output/table.h"
@@ -187,6 +188,24 @@ void add_throughput(Table& table, const BenchAnswer& answer) {
   }
 }
 
+std::string profile_text(const BenchResult& result) {
+  constexpr size_t kMostRows = 12;
+  if (result.diagnosis.empty()) {
+    return "";
+  }
+  const auto of = [](uint64_t part, uint64_t whole) {
+    return whole == 0 ? std::string("-") : fmt::format("{} in {}", part, whole);
+  };
+  Table table("  ", 1);
+  table.add({"line", "excess sectors", "bank conflicts", "divergent branches"});
+  for (const auto& line : result.profile | std::views::take(kMostRows)) {
+    table.add({line.place, of(line.excess_sectors, line.sectors),
+               of(line.bank_conflicts, line.shared_accesses),
+               of(line.divergent_branches, line.branches)});
+  }
+  return fmt::format("\n{}\n\n{}", result.diagnosis, table.text());
+}
+
 Printout show(const BenchAnswer& answer) {
   const BenchResult& result = answer.result;
   const bool emulated = result.report.device.emulated;
@@ -203,7 +222,8 @@ Printout show(const BenchAnswer& answer) {
   add_untuned_config(table, result.report);
   const char* caveat =
       emulated ? "\nThese are the emulator's times on the CPU, not a GPU's.\n" : "";
-  return {framed(table.text() + caveat, result.report), warnings_text(result.report)};
+  return {framed(table.text() + caveat + profile_text(result), result.report),
+          warnings_text(result.report)};
 }
 
 Printout show(const CompileAnswer& answer) {

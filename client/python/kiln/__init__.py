@@ -39,6 +39,7 @@ __all__ = [
     "KernelTimeoutError",
     "KilnWarning",
     "Launch",
+    "LineProfile",
     "MismatchError",
     "Module",
     "NotFoundError",

@@ -117,8 +117,10 @@ class Call:
             plans[key] = known
         return known
 
-    def bench(self, samples: int, warm_l2: bool) -> BenchResult:
-        settings = pb.BenchRequest(samples=unsigned("samples", samples, 32), warm_l2=warm_l2)
+    def bench(self, samples: int, warm_l2: bool, profile: bool) -> BenchResult:
+        settings = pb.BenchRequest(
+            samples=unsigned("samples", samples, 32), warm_l2=warm_l2, profile=profile
+        )
 
         def work(transfer: Transfer) -> Answer:
             request = pb.WorkspaceRequest(bench=settings)

@@ -281,6 +281,7 @@ class Connection(TuningRecords):
         *args: Any,
         samples: int = 0,
         warm_l2: bool = False,
+        profile: bool = False,
         **kwargs: Any,
     ) -> BenchResult:
         """Times the kernels of an op or a job, alone on the device.
@@ -288,9 +289,10 @@ class Connection(TuningRecords):
         Args:
             samples: How many runs to time. 0 lets the server choose.
             warm_l2: Do not flush the L2 cache between runs.
+            profile: On the emulator, also count what each line of the source does.
             kwargs: As for `run`, without `out` and `resident`.
         """
-        return self._call(program, args, kwargs, _BENCH_OPTIONS).bench(samples, warm_l2)
+        return self._call(program, args, kwargs, _BENCH_OPTIONS).bench(samples, warm_l2, profile)
 
     def tune(
         self,

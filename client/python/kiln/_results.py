@@ -189,6 +189,21 @@ class Throughput:
 
 
 @dataclass(frozen=True)
+class LineProfile:
+    """What one line of a kernel did in one run. An access or a branch is a whole warp's."""
+
+    kernel: str
+    place: str
+    global_accesses: int
+    sectors: int
+    excess_sectors: int
+    shared_accesses: int
+    bank_conflicts: int
+    branches: int
+    divergent_branches: int
+
+
+@dataclass(frozen=True)
 class BenchResult(Report):
     """The device times of a call's kernels.
 
@@ -196,6 +211,8 @@ class BenchResult(Report):
         spread_us: Their interquartile range.
         noise_us: Half the width of the median's 95% confidence interval.
         throughput: None but for a built-in op on a GPU.
+        profile: If one was asked for, the most wasteful lines first.
+        diagnosis: A sentence on the first of them.
     """
 
     samples_us: tuple[float, ...] = field(repr=False)
@@ -205,6 +222,8 @@ class BenchResult(Report):
     noise_us: float
     bytes_moved: int
     throughput: Throughput | None
+    profile: tuple[LineProfile, ...] = field(repr=False)
+    diagnosis: str
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ Block::Block(const LaunchState& launch)
     checks_ = std::make_unique<Checks>(launch, memory_);
   }
   for (uint32_t thread = 0; thread < geometry_.block.count(); thread += kLanes) {
-    warps_.emplace_back(kernel_, memory_, geometry_, thread, printed_, checks_.get());
+    warps_.emplace_back(kernel_, memory_, geometry_, thread, printed_, checks_.get(), launch.tally);
   }
 }
 

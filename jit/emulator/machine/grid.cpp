@@ -229,8 +229,10 @@ class Grid {
 }  // namespace
 
 void run_grid(const Heap& heap, const Kernel& kernel, const KernelCall& call, unsigned threads,
-              const Cancellation& cancellation, std::string& printed) {
-  const LaunchState launch(heap, kernel, call);
+              const Cancellation& cancellation, std::string& printed, Profile* profile) {
+  LaunchState launch(heap, kernel, call);
+  std::optional<Tally> tally;
+  launch.tally = profile != nullptr ? &tally.emplace(kernel) : nullptr;
   Grid grid(launch, threads, cancellation);
   cancellation.check();
   if (call.geometry.cooperative) {
@@ -239,6 +241,9 @@ void run_grid(const Heap& heap, const Kernel& kernel, const KernelCall& call, un
     grid.run_in_turn();
   }
   grid.finish(printed);
+  if (tally) {
+    tally->add_to(*profile);
+  }
 }
 
 }  // namespace kiln::emulator

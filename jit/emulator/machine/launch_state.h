@@ -12,6 +12,7 @@
 namespace kiln::emulator {
 
 struct GridChecks;
+class Tally;
 
 // A pointer among a launch's arguments.
 struct ArgumentPointer {
@@ -38,6 +39,7 @@ struct LaunchState {
   mutable std::vector<std::byte> parameters;
   alignas(8) mutable std::array<uint32_t, 2> grid_workspace{};  // its size, and the barrier
   std::unique_ptr<GridChecks> checks;                           // null unless the kernel is checked
+  Tally* tally = nullptr;  // likewise unless the launch is profiled
 };
 
 }  // namespace kiln::emulator

@@ -36,13 +36,14 @@ void Warp::broadcast(Row to, T value) {
 }
 
 Warp::Warp(const Kernel& kernel, BlockMemory& memory, const Geometry& geometry,
-           uint32_t first_thread, std::string& printed, Checks* checks)
+           uint32_t first_thread, std::string& printed, Checks* checks, Tally* tally)
     : kernel_(kernel),
       memory_(memory),
       geometry_(geometry),
       first_thread_(first_thread),
       printed_(printed),
       checks_(checks),
+      tally_(tally),
       registers_(kernel.register_bytes / sizeof(CacheLine)),
       async_copies_(checks, first_thread) {
   for (const ConstantRow& constant : kernel.constants) {
@@ -94,22 +95,35 @@ LaneMask Warp::where_equal(Row row, uint32_t value) {
 LanePointers Warp::locate(const Op& op, LaneMask lanes, uint32_t bytes, Access access,
                           uint32_t alignment) {
   alignment = alignment == 0 ? bytes : alignment;
-  const auto& [base, wide, space, offset] = op.address;
+  const Space space = op.address.space;
   const uint64_t local_window = space == Space::kLocal ? kLocalWindow : 0;
   const uint64_t window = space == Space::kShared ? kSharedWindow : local_window;
   const uint64_t significant = window != 0 ? std::numeric_limits<uint32_t>::max() : ~uint64_t{0};
   LanePointers pointers;
   Region region;
-  for (; lanes != 0; lanes &= lanes - 1) {
-    const uint32_t lane = std::countr_zero(lanes);
-    const uint64_t start = wide ? get<uint64_t>(base, lane) : get<uint32_t>(base, lane);
-    const uint64_t address = window + ((start + offset) & significant);
+  const auto address_of = [&](uint32_t lane) {
+    const uint64_t start = op.address.wide ? get<uint64_t>(op.address.base, lane)
+                                           : get<uint32_t>(op.address.base, lane);
+    return window + ((start + op.address.offset) & significant);
+  };
+  for (LaneMask left = lanes; left != 0; left &= left - 1) {
+    const uint32_t lane = std::countr_zero(left);
+    const uint64_t address = address_of(lane);
     const uint32_t thread = first_thread_ + lane;
     if (!region.holds(address, bytes) || (address & (alignment - 1)) != 0) [[unlikely]] {
       region = memory_.check(op, thread, address, bytes, alignment, access);
     }
     pointers[lane] =
         region.data + (address - region.address) + size_t{thread} * region.thread_stride;
+  }
+  if (tally_ != nullptr && lanes != 0) [[unlikely]] {
+    LaneAddresses addresses{};
+    for_each_lane(lanes, [&](uint32_t lane) { addresses[lane] = address_of(lane); });
+    if (region.space == Space::kGlobal) {
+      tally_->global_access(op, lanes, addresses, bytes);
+    } else if (region.space == Space::kShared) {
+      tally_->shared_access(op, lanes, addresses, bytes);
+    }
   }
   return pointers;
 }
@@ -260,6 +274,9 @@ void Warp::run_group(Group group) {
         return;
       }
       taken &= op.flow == Flow::kJumpIf ? where_true(op.rows[0]) : ~where_true(op.rows[0]);
+      if (tally_ != nullptr) [[unlikely]] {
+        tally_->branch(op, taken != 0 && taken != lanes);
+      }
     }
     if (taken == 0) {
       ++pc;

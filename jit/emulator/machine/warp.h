@@ -13,6 +13,7 @@
 #include "jit/emulator/machine/block_memory.h"
 #include "jit/emulator/machine/call_stacks.h"
 #include "jit/emulator/machine/kernel.h"
+#include "jit/emulator/profile/tally.h"
 
 namespace kiln::emulator {
 
@@ -36,7 +37,7 @@ struct Arrival {
 class Warp {
  public:
   Warp(const Kernel& kernel, BlockMemory& memory, const Geometry& geometry, uint32_t first_thread,
-       std::string& printed, Checks* checks);
+       std::string& printed, Checks* checks, Tally* tally);
   Warp(const Warp&) = delete;
   Warp& operator=(const Warp&) = delete;
 
@@ -123,6 +124,7 @@ class Warp {
   uint32_t first_thread_;
   std::string& printed_;
   Checks* checks_;
+  Tally* tally_;
   Dim3 block_;
   std::vector<CacheLine> registers_;
   AsyncCopies async_copies_;

@@ -116,4 +116,15 @@ Measurement Timer::time(const SamplingRule& rule, bool flush_l2) {
   return measurement;
 }
 
+Profile Timer::profile() {
+  constexpr int kCostOfCounting = 10;
+  Bound& bound = *bound_;
+  auto limit = bound.time_limit;
+  if (limit) {
+    *limit += std::chrono::duration<double, std::micro>(kCostOfCounting * bound.report.kernel_us);
+  }
+  const Timing once{.samples = 0, .flush_l2 = false, .profile = true};
+  return bound.access.run({bound.plan, bound.images, bound.bindings, once, limit}).profile;
+}
+
 }  // namespace kiln

@@ -103,6 +103,7 @@ class Timer {
 
   const Report& report() const;
   Measurement time(const SamplingRule& rule, bool flush_l2);
+  Profile profile();
 
  private:
   std::shared_ptr<struct Bound> bound_;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "server/engine/pieces.h"
+#include "server/report/profile.h"
 #include "server/rpc/handlers/handlers.h"
 #include "server/rpc/wire/requests.h"
 #include "server/rpc/wire/responses.h"
@@ -179,6 +180,11 @@ void handle(Engine& engine, const RequestContext& context, const v1::BenchReques
   const Request request = resolve(message.call(), engine, context);
   const Invocation call{engine, context, request};
   Planned planned = admit(call, plan(call));
+  if (message.profile() && !planned.report.device.emulated) {
+    throw error(
+        Code::kUnimplemented,
+        "Kiln reads no counters of a GPU; for a profile, use the device cpu and a small size");
+  }
   const std::optional<Arithmetic> arithmetic = planned.plan.arithmetic;
   response.set_bytes_moved(planned.plan.bytes_of(BufferRole::kInput) +
                            planned.plan.bytes_of(BufferRole::kOutput) +
@@ -193,6 +199,13 @@ void handle(Engine& engine, const RequestContext& context, const v1::BenchReques
     response.mutable_report()->add_warnings(fmt::format(
         "only {} of {} runs were timed; the server's limit is {:g} s of them (--max-bench-time)",
         measurement.samples_us.size(), message.samples(), seconds_in(limits.bench_time)));
+  }
+  if (message.profile()) {
+    const Profile worst = worst_lines(timer.profile());
+    for (const LineProfile& line : worst) {
+      write_message(line, *response.add_profile());
+    }
+    response.set_diagnosis(diagnosis(worst));
   }
   if (!request.job && !timer.report().device.emulated) {
     write_throughput(engine, context, *request.placement, arithmetic, response);

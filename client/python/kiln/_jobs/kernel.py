@@ -183,10 +183,15 @@ class Launch:
         return judged(report)
 
     def bench(
-        self, *args: Any, samples: int = 0, warm_l2: bool = False, **options: Any
+        self,
+        *args: Any,
+        samples: int = 0,
+        warm_l2: bool = False,
+        profile: bool = False,
+        **options: Any,
     ) -> BenchResult:
         """Times the launch as `Connection.bench` does. The arrays are left as they are."""
-        return self._call(args, options)[0].bench(samples, warm_l2)
+        return self._call(args, options)[0].bench(samples, warm_l2, profile)
 
     def tune(self, *args: Any, **options: Any) -> TuneResult:
         """Tunes the parameters that `load_inline` was given, as `Connection.tune` does.

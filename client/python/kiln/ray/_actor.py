@@ -34,7 +34,7 @@ from kiln.ray._dispatch import BrokenActorError, RetryError
 from kiln.v1 import kiln_pb2 as pb
 
 _Answer = TypeVar("_Answer")
-_NOT_FOR_COMPILING = ("samples", "warm_l2", "expect", "expect_op", "rtol", "atol")
+_NOT_FOR_COMPILING = ("samples", "warm_l2", "profile", "expect", "expect_op", "rtol", "atol")
 # The server is on this host, so it can be slow to answer and never out of reach.
 _SECONDS_TO_CONNECT = 60
 

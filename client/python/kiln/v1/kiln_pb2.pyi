@@ -47,6 +47,7 @@ from kiln.v1.run_pb2 import RunReport as RunReport
 from kiln.v1.run_pb2 import RunResponse as RunResponse
 from kiln.v1.run_pb2 import BenchRequest as BenchRequest
 from kiln.v1.run_pb2 import BenchResponse as BenchResponse
+from kiln.v1.run_pb2 import LineProfile as LineProfile
 from kiln.v1.run_pb2 import Throughput as Throughput
 from kiln.v1.run_pb2 import CompileRequest as CompileRequest
 from kiln.v1.run_pb2 import CompileResponse as CompileResponse

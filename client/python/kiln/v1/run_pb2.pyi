@@ -23,34 +23,40 @@ RESIDENT: OutputForm
 VALUES: OutputForm
 
 class BenchRequest(_message.Message):
-    __slots__ = ["call", "samples", "warm_l2"]
+    __slots__ = ["call", "profile", "samples", "warm_l2"]
     CALL_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
     WARM_L2_FIELD_NUMBER: _ClassVar[int]
     call: RunRequest
+    profile: bool
     samples: int
     warm_l2: bool
-    def __init__(self, call: _Optional[_Union[RunRequest, _Mapping]] = ..., samples: _Optional[int] = ..., warm_l2: bool = ...) -> None: ...
+    def __init__(self, call: _Optional[_Union[RunRequest, _Mapping]] = ..., samples: _Optional[int] = ..., warm_l2: bool = ..., profile: bool = ...) -> None: ...
 
 class BenchResponse(_message.Message):
-    __slots__ = ["bytes_moved", "median_us", "min_us", "noise_us", "report", "samples_us", "spread_us", "throughput"]
+    __slots__ = ["bytes_moved", "diagnosis", "median_us", "min_us", "noise_us", "profile", "report", "samples_us", "spread_us", "throughput"]
     BYTES_MOVED_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSIS_FIELD_NUMBER: _ClassVar[int]
     MEDIAN_US_FIELD_NUMBER: _ClassVar[int]
     MIN_US_FIELD_NUMBER: _ClassVar[int]
     NOISE_US_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_US_FIELD_NUMBER: _ClassVar[int]
     SPREAD_US_FIELD_NUMBER: _ClassVar[int]
     THROUGHPUT_FIELD_NUMBER: _ClassVar[int]
     bytes_moved: int
+    diagnosis: str
     median_us: float
     min_us: float
     noise_us: float
+    profile: _containers.RepeatedCompositeFieldContainer[LineProfile]
     report: RunReport
     samples_us: _containers.RepeatedScalarFieldContainer[float]
     spread_us: float
     throughput: Throughput
-    def __init__(self, report: _Optional[_Union[RunReport, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., median_us: _Optional[float] = ..., min_us: _Optional[float] = ..., spread_us: _Optional[float] = ..., bytes_moved: _Optional[int] = ..., noise_us: _Optional[float] = ..., throughput: _Optional[_Union[Throughput, _Mapping]] = ...) -> None: ...
+    def __init__(self, report: _Optional[_Union[RunReport, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., median_us: _Optional[float] = ..., min_us: _Optional[float] = ..., spread_us: _Optional[float] = ..., bytes_moved: _Optional[int] = ..., noise_us: _Optional[float] = ..., throughput: _Optional[_Union[Throughput, _Mapping]] = ..., profile: _Optional[_Iterable[_Union[LineProfile, _Mapping]]] = ..., diagnosis: _Optional[str] = ...) -> None: ...
 
 class Comparison(_message.Message):
     __slots__ = ["atol", "differing", "elements", "max_abs_error", "output", "rtol", "worst_actual", "worst_expected", "worst_index"]
@@ -215,6 +221,28 @@ class Expectation(_message.Message):
     outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
     rtol: float
     def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., op: _Optional[str] = ..., op_inputs: _Optional[_Mapping[str, str]] = ..., op_attributes: _Optional[_Mapping[str, _struct_pb2.Value]] = ..., op_output: _Optional[str] = ..., rtol: _Optional[float] = ..., atol: _Optional[float] = ...) -> None: ...
+
+class LineProfile(_message.Message):
+    __slots__ = ["bank_conflicts", "branches", "divergent_branches", "excess_sectors", "global_accesses", "kernel", "place", "sectors", "shared_accesses"]
+    BANK_CONFLICTS_FIELD_NUMBER: _ClassVar[int]
+    BRANCHES_FIELD_NUMBER: _ClassVar[int]
+    DIVERGENT_BRANCHES_FIELD_NUMBER: _ClassVar[int]
+    EXCESS_SECTORS_FIELD_NUMBER: _ClassVar[int]
+    GLOBAL_ACCESSES_FIELD_NUMBER: _ClassVar[int]
+    KERNEL_FIELD_NUMBER: _ClassVar[int]
+    PLACE_FIELD_NUMBER: _ClassVar[int]
+    SECTORS_FIELD_NUMBER: _ClassVar[int]
+    SHARED_ACCESSES_FIELD_NUMBER: _ClassVar[int]
+    bank_conflicts: int
+    branches: int
+    divergent_branches: int
+    excess_sectors: int
+    global_accesses: int
+    kernel: str
+    place: str
+    sectors: int
+    shared_accesses: int
+    def __init__(self, kernel: _Optional[str] = ..., place: _Optional[str] = ..., global_accesses: _Optional[int] = ..., sectors: _Optional[int] = ..., excess_sectors: _Optional[int] = ..., shared_accesses: _Optional[int] = ..., bank_conflicts: _Optional[int] = ..., branches: _Optional[int] = ..., divergent_branches: _Optional[int] = ...) -> None: ...
 
 class PlanRequest(_message.Message):
     __slots__ = ["call"]
