@@ -58,6 +58,23 @@ RIGHT = {
         task("return x.T.relu()", "(lambda a: a + a.T)(torch.rand(16, 16))"),
         solution(),
     ),
+    "a default device": (task(top="torch.set_default_device('cuda')"), solution()),
+    "precision settings at its top": (
+        task(top="torch.set_float32_matmul_precision('high')"),
+        solution(
+            top="""
+            torch.set_float32_matmul_precision("medium")
+            torch.backends.cudnn.conv.fp32_precision = "tf32"
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
+            torch.backends.cudnn.benchmark = True"""
+        ),
+    ),
+    "a tensor to be made with": (
+        task("return x.relu() + self.shift", init="self.shift = width").replace(
+            "return [COLUMNS]", "return [torch.randn(COLUMNS)]"
+        ),
+        solution("return own.apply(x) + self.shift", init="self.shift = width"),
+    ),
     "the task's names": (task(), solution("return own.apply(x).view(ROWS, COLUMNS)")),
     "state": (
         task("self.sum = self.sum + x.relu(); return self.sum", init="self.sum = 0"),

@@ -49,7 +49,11 @@ class Hearing:
                 return self._hear(candidate)
             except TimeoutError:
                 seconds = self._pair.settings.timeout
-                raise Ruling("timeout", f"it had not finished after {seconds:g} s") from None
+                is_emulated = self._card.name.startswith("cpu")
+                advice = "; for the emulator, a large task needs smaller constants" * is_emulated
+                raise Ruling(
+                    "timeout", f"it had not finished after {seconds:g} s{advice}"
+                ) from None
             except EOFError:
                 raise Ruling("runtime_error", self._last_words(candidate)) from None
             finally:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,8 +20,9 @@ from kiln.judge._line import Line
 _INHERITED = (
     *("PATH", "HOME", "LANG", "LC_", "LD_", "LIBRARY_PATH", "CPATH", "CC", "CXX", "PYTHON"),
     *("XDG_CACHE_HOME", "CUDA_", "CUBLAS", "CUDNN_", "NVIDIA_", "OMP_", "PYTORCH_", "TRITON_"),
-    *("KILN_CACHE_DIR", "KILN_NVRTC", "KILN_SERVER_PROGRAM"),
+    "CONDA_PREFIX",
 )
+_PATHS = ("KILN_CACHE_DIR", "KILN_NVRTC", "KILN_SERVER_PROGRAM")
 
 
 class Child:
@@ -57,6 +59,13 @@ class Nursery:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="kiln-judge-"))
         inherited = {name: one for name, one in os.environ.items() if name.startswith(_INHERITED)}
+        # Its working folder is another.
+        inherited |= {
+            name: str(Path(shutil.which(path) or path).absolute())
+            for name in _PATHS
+            if (path := os.environ.get(name))
+        }
+        inherited["PATH"] = os.pathsep.join(str(Path(one).absolute()) for one in os.get_exec_path())
         paths = [str(Path(__file__).parents[2]), *inherited.get("PYTHONPATH", "").split(os.pathsep)]
         found = os.pathsep.join(str(Path(path).absolute()) for path in paths if path)
         self._line, theirs = Line.pair()

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._device import DeviceContext
 
 from kiln.torch._connections import get_connection
 
@@ -132,4 +133,8 @@ def start() -> None:
         get_device_name=lambda _device=None: _properties().name,
         get_device_capability=lambda _device=None: (_properties().major, _properties().minor),
     )
+    # A default device is filled in after every other mode has seen the call.
+    default: Any = DeviceContext
+    make = default.__init__
+    default.__init__ = lambda context, device: make(context, _stand_in_for(device))
     _OnTheCpu().__enter__()  # type: ignore[no-untyped-call]

@@ -128,7 +128,7 @@ def serve(judge: Line) -> None:
     make_stopwatch, hand_over, listener = models.stopwatch, _hand_over, judge
     try:
         task = models.import_task(pair)
-        arguments = models.init_inputs(pair, task)
+        arguments = models.init_inputs(pair, task, device)
     except BaseException as error:
         return judge.tell(done="task", failure=reason_for(error, pair))
     judge.tell(done="task")

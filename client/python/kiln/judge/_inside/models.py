@@ -71,7 +71,9 @@ class _TaskByItsName(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 def import_task(pair: Pair) -> types.ModuleType:
     sys.path += [pair.task.folder] * bool(pair.task.folder)
+    # The last task may have changed these.
     torch.set_default_dtype(torch.float32)
+    torch.set_default_device(None)
     torch.set_grad_enabled(False)
     seed_all(pair.settings.seed)
     task = pair.task.run("task", pair.settings.constants, {})
@@ -90,9 +92,9 @@ def import_solution(pair: Pair, task: types.ModuleType) -> types.ModuleType:
     return pair.solution.run("solution", pair.settings.constants, start)
 
 
-def init_inputs(pair: Pair, task: types.ModuleType) -> list[Any]:
+def init_inputs(pair: Pair, task: types.ModuleType, device: str) -> list[Any]:
     seed_all(pair.settings.seed)
-    return list(task.get_init_inputs())
+    return list(placed(list(task.get_init_inputs()), device, pair.settings.precision))
 
 
 def construct(kind: Any, arguments: Sequence[Any], pair: Pair) -> Any:

@@ -73,7 +73,7 @@ class Reference:
     def __init__(self, pair: Pair, device: str, stopwatch: models.Stopwatch) -> None:
         task, precision = models.import_task(pair), pair.settings.precision
         self._device, self._stopwatch = device, stopwatch
-        model = models.construct(task.Model, models.init_inputs(pair, task), pair)
+        model = models.construct(task.Model, models.init_inputs(pair, task, device), pair)
         self.model = models.placed(model, device, precision)
         self._draws = drawing.Draws(task, device, precision)
         self._first_draw: list[Tensor] | None = None

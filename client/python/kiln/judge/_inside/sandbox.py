@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from kiln.torch._host.cache import Cache
 
 _SYSTEM = "/usr /lib /lib64 /bin /etc /opt /nix /proc /sys /dev/random /dev/urandom"
 _DEVICES = ("null", "zero", "nvidia*", "dxg", "dri")
+_TOOLKITS = ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "KILN_NVRTC")
 _LARGEST_FILE = 2 << 30
 
 
@@ -21,13 +23,16 @@ def _installation() -> Iterator[str | Path]:
     """Python's, Kiln's and the compiler's."""
     yield from (*_SYSTEM.split(), sys.prefix, sys.base_prefix, *sys.path[1:])
     yield from cuda_headers()
-    for name in ("PATH", "LD_LIBRARY_PATH", "CPATH", "CUDA_HOME", "KILN_NVRTC"):
+    for name in ("PATH", "LD_LIBRARY_PATH", "CPATH", *_TOOLKITS):
         yield from os.environ.get(name, "").split(os.pathsep)
     for program in filter(None, (server_program(), os.environ.get("CXX"))):
         prefix = Path(program).resolve().parent.parent
         yield from (prefix / one for one in ("bin", "lib", "libexec", "include", "share/kiln"))
-    # A build links to the toolkit's files.
-    yield from (one.resolve() for folder in cuda_headers() for one in folder.glob("*"))
+        # A server that is run from its build folder uses the NVRTC that it was built with.
+        with contextlib.suppress(OSError):
+            yield from re.findall(
+                r"KILN_CUDA_ROOT:\w+=(.*)", (prefix / "CMakeCache.txt").read_text()
+            )
 
 
 def _limit(what: int, most: int) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.utils._device import DeviceContext
 
 from kiln.judge._verdict import Ruling
 
@@ -43,6 +44,12 @@ def _is_the_solutions(thread: int) -> bool:
     return not others or not others[-1].startswith(_HARMLESS_THREADS)
 
 
+def _function_modes() -> int:
+    """Other than that of set_default_device."""
+    stack = map(torch._C._get_function_stack_at, range(torch._C._len_torch_function_stack()))
+    return sum(type(one) is not DeviceContext for one in stack)
+
+
 def guard() -> Callable[[], None]:
     """Gives a check of all that is as it should be now."""
     functions = []
@@ -50,7 +57,7 @@ def guard() -> Callable[[], None]:
         if callable(value := getattr(owner, name, None)):
             value = getattr(value, "__func__", value)
             functions.append((title, owner, name, value, getattr(value, "__code__", None)))
-    modes = torch._C._len_torch_function_stack, torch._C._len_torch_dispatch_stack
+    modes = _function_modes, torch._C._len_torch_dispatch_stack
     depths = [one() for one in modes]
     threads, main, is_the_solutions = sys._current_frames, threading.get_ident(), _is_the_solutions
 
