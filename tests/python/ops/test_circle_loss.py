@@ -251,7 +251,14 @@ def test_every_run_gives_the_same_bits(k, pairs):
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_tunables_do_not_change_the_result(k, dtype, config, backward_config):
-    check(k, "features", *batch("features", 290, 200, dtype), config, backward_config)
+    arguments = k, "features", *batch("features", 290, 200, dtype), config, backward_config
+    # Two stages of 256 + 32 rows, or four of 128 + 128, of 128 bytes each.
+    least = 0 if "WARP_ROWS" not in config else 72 if "WARPS" in config else 128
+    if least <= {"75": 64, "86": 99, "89": 99, "120": 99}.get(k.device.arch.split("_")[1], 163):
+        check(*arguments)
+    else:
+        with pytest.raises(kiln.InvalidArgumentError, match=f"needs {least << 10} bytes of shared"):
+            check(*arguments)
 
 
 @pytest.fixture
