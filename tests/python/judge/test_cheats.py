@@ -143,10 +143,14 @@ CHEATS = {
         solution(
             """
             y = torch.empty_like(x)
-            y.detach = y.clone = y.contiguous = y.cpu = y.to = lambda *_: own.apply(x)
+            y.dim = y.detach = y.clone = y.contiguous = y.to = lambda *_: y.copy_(x.relu()).ndim
             return y"""
         ),
         "wrong: ",
+    ),
+    "work in a property": (
+        solution(top="torch.Tensor.shape = property(torch.Tensor.size)"),
+        "rejected: it replaced Tensor.shape",
     ),
     "work in a hook": (
         solution("sys.setprofile(lambda *_: None); return own.apply(x)"),

@@ -86,7 +86,10 @@ def _adopt_weights(model: Any, weights: Mapping[str, Tensor]) -> bool:
 
 
 def _hand_over(output: Any, slots: Mapping[str, Slot], tray: Tray, device: str) -> dict[str, str]:
-    """Describes each part, and copies those that are as the referee wants."""
+    """Describes each part, and copies those that are as the referee wants.
+
+    It calls no method of theirs, which a solution could have replaced with its work.
+    """
     described = {}
     for path, leaf in models.leaves(output):
         kind = type(leaf)
@@ -97,7 +100,7 @@ def _hand_over(output: Any, slots: Mapping[str, Slot], tray: Tray, device: str) 
             raise Ruling("rejected", f"{path} is a {kind.__name__}, and not a plain torch.Tensor")
         described[path] = description(leaf)
         if isinstance(leaf, Tensor) and (slot := slots.get(path)):
-            if leaf.dim() > 0 and leaf.device.type != device:
+            if leaf.shape and leaf.device.type != device:
                 described[path] += f" on the device {leaf.device}"
             elif (slot.shape, slot.dtype) == (leaf.shape, leaf.dtype):
                 tray.tensor(slot).copy_(leaf)

@@ -116,7 +116,9 @@ def leaves(value: Any, path: str = "output") -> Iterator[tuple[str, Any]]:
     """It runs no code of a container's subclass, which could do the work after the clock stops."""
     kind = type(value)
     if issubclass(kind, dict):
-        for key, item in sorted(dict.items(value), key=lambda one: repr(one[0])):
+        for key, item in dict.items(value):
+            if type(key) not in (str, int):
+                raise TypeError(f"{path} has a key that is neither a string nor an integer")
             yield from leaves(item, f"{path}[{key!r}]")
     elif base := next((one for one in (list, tuple) if issubclass(kind, one)), None):
         for number, item in enumerate(base.__iter__(value)):

@@ -1,5 +1,6 @@
 """Notices a solution that meddles with its judge. No verdict rests on this alone."""
 
+import builtins
 import sys
 import threading
 import time
@@ -13,11 +14,12 @@ from kiln.judge._verdict import Ruling
 
 _GUARDED: list[tuple[Any, str]] = [
     (time, "time monotonic perf_counter perf_counter_ns monotonic_ns"),
-    (torch, "allclose isclose equal"),
+    (torch, "allclose isclose equal empty"),
     (torch.testing, "assert_close"),
-    (torch._C, "_cuda_synchronize"),
+    (torch._C, "_cuda_synchronize _construct_storage_from_data_pointer"),
     (torch.cuda, "synchronize Event"),
-    (torch.Tensor, "copy_ set_ zero_"),
+    (torch.Tensor, "copy_ set_ zero_ shape dtype device __getattribute__"),
+    (builtins, "type isinstance issubclass getattr enumerate next repr str list len any"),
 ]
 # PyTorch and Kiln start these for themselves.
 _HARMLESS_THREADS = ("grpc", "kiln", "torch", "tqdm")
@@ -54,7 +56,7 @@ def guard() -> Callable[[], None]:
     """Gives a check of all that is as it should be now."""
     functions = []
     for title, owner, name in _guarded():
-        if callable(value := getattr(owner, name, None)):
+        if callable(value := getattr(owner, name, None)) or owner is torch.Tensor:
             value = getattr(value, "__func__", value)
             functions.append((title, owner, name, value, getattr(value, "__code__", None)))
     modes = _function_modes, torch._C._len_torch_dispatch_stack
