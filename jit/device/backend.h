@@ -10,7 +10,7 @@
 
 #include "jit/core/device_facts.h"
 #include "jit/core/plan.h"
-#include "jit/core/profile.h"
+#include "jit/device/profile.h"
 #include "jit/launch/queue.h"
 
 namespace kiln {

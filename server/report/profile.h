@@ -1,7 +1,7 @@
 // Says what a profile shows.
 #pragma once
 
-#include "jit/core/profile.h"
+#include "jit/device/profile.h"
 
 namespace kiln {
 

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "jit/core/profile.h"
+#include "jit/device/profile.h"
 #include "jit/emulator/machine/kernel.h"
 
 namespace kiln::emulator {
