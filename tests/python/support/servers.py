@@ -110,13 +110,14 @@ def output_of(script, *arguments, **options):
 class Server:
     def __init__(self, log, *flags, listen="127.0.0.1:0", user=None):
         self._log = log
+        # Popen's own `user` forks, and gRPC's handlers for that can crash the child.
+        as_user = [] if user is None else ["setpriv", f"--reuid={user}"]
         with log.open("a") as errors:
             self.process = subprocess.Popen(
-                [server_program(), "--listen", listen, *flags],
+                [*as_user, server_program(), "--listen", listen, *flags],
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,
-                user=user,
             )
         greeting = self.process.stdout.readline()
         assert greeting.startswith("listening on "), self.log()
