@@ -106,7 +106,7 @@ void serve(ServerConfig& config) {
   std::jthread warming;
   std::optional<OwnerLine> owner_line;
   if (is_private) {
-    // Most private servers make one call and find it cached, so they start no compiler unasked.
+    // Most private servers make one call and find it cached, so they compile nothing unasked.
     announce(config.private_descriptor, server.address() + "\n");
     owner_line.emplace(engine, config.private_descriptor);
   } else {

@@ -9,15 +9,18 @@ SourcePtr embedded_source(std::string_view path, EmbeddedFiles files) {
   while (!unread.empty()) {
     const std::string_view text = unread.back();
     unread.pop_back();
-    for (const auto& [name, header] : files) {
-      if (text.find("#include \"" + std::string(name) + '"') != std::string_view::npos &&
-          headers.emplace(name, header).second) {
-        unread.push_back(header);
+    constexpr std::string_view kInclude = "#include \"";
+    for (size_t at = 0; (at = text.find(kInclude, at)) != kNone;) {
+      at += kInclude.size();
+      const auto header = files.find(text.substr(at, text.find('"', at) - at));
+      if (header != files.end() && headers.emplace(*header).second) {
+        unread.push_back(header->second);
       }
     }
   }
   return std::make_shared<Source>(std::string(path.substr(path.rfind('/') + 1)),
-                                  std::string(files.at(path)), std::move(headers));
+                                  std::string(files.at(path)), std::move(headers),
+                                  Source::Saved::kAsUtf8);
 }
 
 }  // namespace kiln

@@ -9,14 +9,21 @@
 
 namespace kiln {
 
-Source::Source(std::string name, std::string text, Headers headers)
+Source::Source(std::string name, std::string text, Headers headers, Saved saved)
     : name_(std::move(name)), text_(std::move(text)), headers_(std::move(headers)) {
   Hasher hasher;
-  hasher.add(name_).add(text_).add(headers_.size());
-  text_ = decode_source(text_);
+  const auto take = [&](std::string& bytes) {
+    hasher.add(bytes);
+    if (saved == Saved::kInAnyWay) {
+      bytes = decode_source(bytes);
+    }
+  };
+  hasher.add(name_);
+  take(text_);
+  hasher.add(headers_.size());
   for (auto& [header_name, header_text] : headers_) {
-    hasher.add(header_name).add(header_text);
-    header_text = decode_source(header_text);
+    hasher.add(header_name);
+    take(header_text);
   }
   digest_ = hasher.finish();
 }

@@ -19,7 +19,10 @@ using Constants = std::map<std::string, std::string>;
 // Immutable, and hashed once when made, so that finding its images never reads the text again.
 class Source {
  public:
-  Source(std::string name, std::string text, Headers headers = {});
+  // Reading Kiln's own sources as a user's would take a fifth of a server's start.
+  enum class Saved : uint8_t { kInAnyWay, kAsUtf8 };
+
+  Source(std::string name, std::string text, Headers headers = {}, Saved saved = Saved::kInAnyWay);
 
   const std::string& name() const { return name_; }
   const std::string& text() const { return text_; }

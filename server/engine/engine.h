@@ -18,9 +18,9 @@ struct Engine {
   Engine(const ServerConfig& settings, const Log& server_log)
       : config(settings),
         log(server_log),
+        compilers(spawner, find_toolkit(config.nvrtc), config.compilers),
         store(config.store, {.info = [this](const std::string& text) { log.info("{}", text); },
                              .warn = [this](const std::string& text) { log.warn("{}", text); }}),
-        compilers(spawner, find_toolkit(config.nvrtc), config.compilers),
         jit(store, compilers),
         devices(spawner, config.devices, config.worker, config.job_workers, log,
                 [this](bool ready) { health.set_device_ready(ready); }),
@@ -30,12 +30,12 @@ struct Engine {
   const ServerConfig& config;
   const Log& log;
   const Clock::time_point started = Clock::now();
-  const Registry registry;
   Health health;
   Spawner spawner;
+  CompilerPool compilers;
+  const Registry registry;
   Store store;
   Winners winners{store.records()};
-  CompilerPool compilers;
   Jit jit;
   PlanCache plans;
   Devices devices;

@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <future>
 
 #include "jit/compile/compile_user_source.h"
 #include "jit/compile/nvrtc.h"
 #include "jit/compile/pool/compiler_protocol.h"
 #include "jit/core/process/child_process.h"
 #include "jit/core/process/confinement.h"
+#include "jit/source/supplied.h"
 
 namespace kiln {
 namespace {
@@ -35,6 +37,7 @@ std::unique_ptr<Nvrtc> set_up(const CompilerSetup& setup) {
   if (setup.confine) {
     confine_to({.readable = {toolkit.headers, toolkit.nvrtc, toolkit.builtins}});
   }
+  supplied_names();  // The first call parses them.
   return nvrtc;
 }
 
@@ -44,13 +47,13 @@ void serve(Channel& channel) {
     return;
   }
   const auto setup = decode<CompilerSetup>(std::move(first->bytes));
-  std::unique_ptr<Nvrtc> nvrtc;
+  // A failure waits in the future for a compile that it can be the answer to.
+  const auto ready = std::async(std::launch::deferred, set_up, setup).share();
+  ready.wait();
   while (auto message = channel.receive()) {
     CompileReply reply;
     try {
-      if (!nvrtc) {
-        nvrtc = set_up(setup);
-      }
+      const std::unique_ptr<Nvrtc>& nvrtc = ready.get();
       const auto job = decode<CompileJob>(std::move(message->bytes));
       reply = job.from_user ? compile_user_source(*nvrtc, job, setup.headers) : nvrtc->compile(job);
     } catch (const std::exception&) {

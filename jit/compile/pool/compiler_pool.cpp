@@ -18,7 +18,9 @@ CompilerPool::CompilerPool(Spawner& spawner, Toolkit toolkit, const CompilerLimi
       limits_(limits),
       confined_(landlock_available()),
       queue_(limits.processes),
-      pool_(limits.processes + CompilerQueue::kExtraPlaces, [this] { return start(); }) {}
+      pool_(limits.processes + CompilerQueue::kExtraPlaces, [this] { return start(); }) {
+  pool_.borrow(Cancellation())->has_waited = true;
+}
 
 std::unique_ptr<CompilerPool::Compiler> CompilerPool::start() {
   auto compiler = std::make_unique<Compiler>();
@@ -32,7 +34,8 @@ std::unique_ptr<CompilerPool::Compiler> CompilerPool::start() {
 Pool<CompilerPool::Compiler>::Loan CompilerPool::borrow_living(const Cancellation& cancellation) {
   while (true) {
     auto compiler = pool_.borrow(cancellation);
-    if (compiler->compiles == 0 || !compiler->process->channel().wait_closed({})) {
+    if (!std::exchange(compiler->has_waited, true) ||
+        !compiler->process->channel().wait_closed({})) {
       return compiler;
     }
     compiler.discard();

@@ -21,7 +21,8 @@ struct CompilerLimits {
 
 class CompilerPool {
  public:
-  // Processes start as they are needed and then stay.
+  // One process starts at once, and loads NVRTC while the server does the rest of its starting.
+  // Others start as they are needed. All then stay.
   CompilerPool(Spawner& spawner, Toolkit toolkit, const CompilerLimits& limits);
 
   // As Nvrtc::compile. A compile that passes a limit is RESOURCE_EXHAUSTED.
@@ -35,6 +36,7 @@ class CompilerPool {
   struct Compiler {
     std::unique_ptr<ChildProcess> process;
     int compiles = 0;
+    bool has_waited = false;
   };
 
   std::unique_ptr<Compiler> start();
