@@ -17,10 +17,11 @@ __global__ void __launch_bounds__(BLOCK)
   for (uint32_t i = threadIdx.x; i < kTileVectors; i += BLOCK) {
     tile[i] = operands[i];
   }
-  uint4 a[kSteps];
+  uint32_t a[kSteps][4];
 #pragma unroll
   for (int step = 0; step < kSteps; ++step) {
-    a[step] = operands[(step * BLOCK + threadIdx.x) % kTileVectors];
+    const uint4 vector = operands[(step * BLOCK + threadIdx.x) % kTileVectors];
+    memcpy(a[step], &vector, sizeof vector);
   }
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   __syncthreads();
@@ -35,7 +36,7 @@ __global__ void __launch_bounds__(BLOCK)
     for (int step = 0; step < kSteps; ++step) {
       // The operands are arbitrary, so it does not matter where the swizzle puts each.
       start_product<OPERAND>(sums, a[step],
-                             SharedMatrix::swizzled(address + step * kRowBytes / kSteps));
+                             SharedMatrix::swizzled(address + step * kRowBytes / kSteps), true);
     }
     commit_products();
     wait_for_products<1>();

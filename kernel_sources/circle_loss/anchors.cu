@@ -1,7 +1,7 @@
 // Tallies each row of S = X X^T in the epilogue of its tiles. A block takes one segment of a band
 // of rows. Bound by the tensor cores for wide features, and by the epilogue for narrow ones.
 
-#include "circle_loss/tile_tally.cuh"
+#include "circle_loss/row_tally.cuh"
 #include "common/grid_reduce.cuh"
 
 __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
@@ -16,9 +16,8 @@ __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
     for (int r = 0; r < 2 * kBands; ++r) {
       tally[r] = Tally::empty();
     }
-    for (; !walk.done(); walk.advance()) {
-      tally_tile(ring, walk.band, walk.tile, rows, ring.facts_of(walk.band, walk.tile), tally);
-    }
+    tally_rows(
+        ring, walk, rows, [&](const BandWalk& at) { return ring.facts_of(at.band, at.tile); }, tally);
 #pragma unroll
     for (int r = 0; r < 2 * kBands; ++r) {
       const Tally whole = warp_reduce<4>(tally[r], merged);

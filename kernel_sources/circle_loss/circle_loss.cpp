@@ -1,7 +1,8 @@
-// Plans circle_loss: pack.cu where it is needed and then triangle.cu; or else pack.cu and
-// anchors.cu, or from_similarities.cu, and then finish.cu.
+// Plans circle_loss: small_batch.cu; or pack.cu where it is needed and then triangle.cu; or else
+// pack.cu and anchors.cu, or from_similarities.cu, and then finish.cu.
 
 #include <algorithm>
+#include <bit>
 
 #include "kernel_sources/circle_loss/problem.h"
 #include "kernel_sources/common/op.h"
@@ -58,6 +59,12 @@ Tiling tiling_for(const Problem& problem, const Config& config, const DeviceFact
       .fitted(config, device);
 }
 
+// It has no tunables, so to set any is to ask for tiles.
+bool is_small_batch(const Problem& problem, const Config& config) {
+  return problem.dtype == DType::kFloat32 && problem.rows <= 512 && problem.width <= 1024 &&
+         std::ranges::all_of(config, [](const auto& tunable) { return tunable.second == 0; });
+}
+
 uint64_t tiles_in_triangle(uint64_t rows, const Tiling& tiling) {
   uint64_t tiles = 0;
   for (uint64_t top = 0; top < rows; top += tiling.block_rows()) {
@@ -100,7 +107,7 @@ class CircleLoss final : public Op {
             .outputs = {{"output", "0-d."},
                         {"logsumexp_positive", "float64: 0-d, or [B] with per_anchor.", true},
                         {"logsumexp_negative", "The same for the negative pairs.", true}},
-            .tunables = {{"PRODUCT", {0, 1, 2}},
+            .tunables = {{"X", {0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15}}, {"PRODUCT", {0, 1, 2}},
                          {"WARPS", {0, 1, 2, 4, 8}},
                          {"WARP_ROWS", {0, 16, 32}},
                          {"COLUMNS", {0, 16, 32, 64, 128}},
@@ -113,7 +120,11 @@ class CircleLoss final : public Op {
     if (problem.rows > 0 && problem.from_features) {
       plan.arithmetic = {problem.similarity_flops(), problem.dtype};
       if (!problem.per_anchor) {
-        plan_triangle(plan, problem, call, device);
+        if (is_small_batch(problem, call.config)) {
+          plan_small_batch(plan, problem, call);
+        } else {
+          plan_triangle(plan, problem, call, device);
+        }
         return plan;
       }
     }
@@ -140,6 +151,24 @@ class CircleLoss final : public Op {
   }
 
  private:
+  void plan_small_batch(Plan& plan, const Problem& problem, const Call& call) const {
+    const Tiling tiling{.warps = 1, .warp_rows = 16, .columns = 16};
+    constexpr uint32_t kWarps = 8;
+    const uint64_t lines = ceil_div(problem.width, kWarps * line_values(problem.dtype));
+    Constants constants = problem.formula;
+    constants.merge(packed_constants(problem, tiling));
+    constants.merge(reading_constants(problem));
+    constants["LINES"] = std::to_string(std::bit_ceil(lines));
+    const auto blocks = static_cast<uint32_t>(tiles_in_triangle(problem.rows, tiling));
+    plan.add_launch(
+        {small_batch_, std::move(constants), {"small_batch_loss"}},
+        {.grid = {blocks}, .block = {32 * kWarps}},
+        with_results({problem.input, problem.labels, by_value(problem.rows), by_value(problem.width),
+                      plan.add_buffer("partials", BufferRole::kScratch, {problem.real(), {blocks, 4}}),
+                      CounterRef{}},
+                     plan, problem, call));
+  }
+
   void plan_triangle(Plan& plan, const Problem& problem, const Call& call,
                      const DeviceFacts& device) const {
     const Tiling tiling = tiling_for(problem, call.config, device);
@@ -206,6 +235,7 @@ class CircleLoss final : public Op {
   }
 
   SourcePtr pack_ = op_source("circle_loss/pack.cu");
+  SourcePtr small_batch_ = op_source("circle_loss/small_batch.cu");
   SourcePtr triangle_ = op_source("circle_loss/triangle.cu");
   SourcePtr anchors_ = op_source("circle_loss/anchors.cu");
   SourcePtr from_similarities_ = op_source("circle_loss/from_similarities.cu");

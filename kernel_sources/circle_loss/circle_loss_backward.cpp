@@ -49,7 +49,7 @@ class CircleLossBackward final : public Op {
             .attributes = attributes(),
             .outputs = {{"grad_features", "If features were given."},
                         {"grad_similarities", "If similarities were."}},
-            .tunables = {{"PRODUCT", {0, 1, 2}},
+            .tunables = {{"X", {0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15}}, {"PRODUCT", {0, 1, 2}},
                          {"WARPS", {0, 2, 4, 8}},
                          {"COLUMNS", {0, 32, 64, 128}},
                          {"SLICE", {0, 64, 128, 256}},

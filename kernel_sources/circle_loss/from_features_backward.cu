@@ -13,6 +13,35 @@ constexpr int kLineStrips = kLineValues / 8;
 // A lane's part of one line of the gradient.
 using GradientLine = Real[kBands][kLineStrips][4];
 
+// The slopes of split features take in their columns' scales.
+__device__ void compute_slopes(Tile& tile, Ring<SLICE>& ring, uint32_t index, uint32_t rows,
+                               const Normaliser* normalisers) {
+  const TileFacts facts = ring.facts_of(blockIdx.x, index);
+  RowFacts own[2 * kBands];
+  Normaliser own_normalisers[2 * kBands];
+#pragma unroll
+  for (int r = 0; r < 2 * kBands; ++r) {
+    own[r] = facts.row(row_of(r, 0));
+    own_normalisers[r] = normaliser_of(normalisers, row_of(r));
+  }
+  ring.multiply(tile);
+#pragma unroll
+  for (int c = 0; c < 2 * kStrips; ++c) {
+    const RowFacts other = facts.column(column_of(0, c));
+#pragma unroll
+    for (int r = 0; r < 2 * kBands; ++r) {
+      const Real slope =
+          slope_of(similarity(element(tile, r, c), own[r], other), own[r].label == other.label,
+                   own_normalisers[r], normalisers + index * COLUMNS + column_of(0, c));
+      element(tile, r, c) = kSplit ? slope * other.scale : slope;
+    }
+  }
+#pragma unroll
+  for (int r = 0; r < 2 * kBands; ++r) {
+    clear_left_out(r, blockIdx.x, index, rows, [&](int c) { element(tile, r, c) = 0; });
+  }
+}
+
 // A tile of G + G^T as the left operand of a product.
 template <class T>
 class Slopes;
@@ -23,7 +52,7 @@ class Slopes<float> {
   __device__ explicit Slopes(float (&tile)[kBands][kStrips][4]) {
 #pragma unroll
     for (int r = 0; r < 2 * kBands; ++r) {
-      const Rescaling rescaling = rescaling_of_row(tile, r);
+      const Rescaling rescaling = rescaling_of_row(tile[r / 2], r % 2);
       down_[r] = rescaling.down;
 #pragma unroll
       for (int strip = 0; strip < kStrips; ++strip) {
@@ -113,7 +142,7 @@ __global__ void __launch_bounds__(kThreads)
     GradientLine gradient[SLICE] = {};
     for (uint32_t index = 0; index < tiles; ++index) {
       Tile tile = {};
-      compute_slopes(tile, ring, blockIdx.x, index, rows, normalisers);
+      compute_slopes(tile, ring, index, rows, normalisers);
       const Slopes<Real> slopes(tile);
 #pragma unroll
       for (int line = 0; line < SLICE; ++line) {

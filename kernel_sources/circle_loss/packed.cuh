@@ -49,3 +49,22 @@ __device__ inline void split_pair(float first, float second, uint32_t& high, uin
   low = pack_pair<Float16>(first - widen(Float16{uint16_t(high)}),
                            second - widen(Float16{uint16_t(high >> 16)}));
 }
+
+// sums += a b over 32 split values: a[0..1] and b[0] are the high parts, a[2..3] and b[1] the low.
+// The small products go first, and each result joins the total by an ordinary, rounded addition:
+// the tensor core's truncation would otherwise build up over a long row.
+__device__ inline void add_split_product(float (&sums)[4], const uint32_t (&a)[4][4],
+                                         const uint32_t (&b)[2][4]) {
+  float part[4] = {};
+#pragma unroll
+  for (int k = 0; k < 2; ++k) {
+    multiply_add<Float16>(part, a[2 + k], b[0][2 * k], b[0][2 * k + 1]);
+    multiply_add<Float16>(part, a[k], b[1][2 * k], b[1][2 * k + 1]);
+  }
+  multiply_add<Float16>(part, a[0], b[0][0], b[0][1]);
+  multiply_add<Float16>(part, a[1], b[0][2], b[0][3]);
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    sums[i] += part[i];
+  }
+}

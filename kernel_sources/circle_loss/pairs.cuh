@@ -197,6 +197,13 @@ __device__ inline double store_logsumexps(const Tally& tally, int multiplicity, 
          (negative = tally.negative.logarithm() + repeats);
 }
 
+// With all pairs a triangle's tally is doubled, so this comes off the levels of the diagonal.
+constexpr Real kHalved = Real(kLn2 / GAMMA);
+
+__device__ inline double loss_of_triangle(const Tally& tally, double& positive, double& negative) {
+  return loss_at(store_logsumexps(tally, kPairs == Pairs::kAll ? 2 : 1, positive, negative));
+}
+
 // Gives sigmoid(z) softmax(logit) for the pairs of one loss. What is subtracted from a logit is
 // held as a level and a remainder, since one Real would cost the gradient gamma times its rounding.
 struct alignas(16) Normaliser {

@@ -1,5 +1,4 @@
-// Finds which of a lane's pairs in a tile are positive. That needs no similarity, so with wgmma
-// it is done a little at a time while the tensor cores work.
+// Finds which of a lane's pairs in a tile are positive.
 #pragma once
 
 #include "circle_loss/tiles.cuh"
@@ -15,32 +14,13 @@ class Positives {
     }
   }
 
-  // Computes the tile, and sets `masks`.
-  template <class Ring>
-  __device__ void find_beside(Ring& ring, Tile& tile) {
-    ring.multiply(tile, [&] {
-      if (found_ < 2 * kStrips) {
-        find_more();
-      }
-    });
-#pragma unroll 1
-    while (found_ < 2 * kStrips) {
-      find_more();
-    }
-  }
-
-  RowFacts own[2 * kBands];
-  uint32_t masks[2 * kBands] = {};  // of a lane's rows, with a bit for each of its columns
-
- private:
-  // From global memory, all at once so that their latencies overlap.
-  static constexpr int kAtOnce = HOPPER ? 8 : 2 * kStrips;
-
-  __device__ void find_more() {
+  // Sets the masks' bits for kCount of the lane's columns, from the even `first`.
+  template <int kCount>
+  __device__ void find(uint32_t first) {
     uint32_t bits[2 * kBands] = {};
 #pragma unroll
-    for (int c = 0; c < kAtOnce; ++c) {
-      const KEY label = facts_.column(int(column_of(0, 0)) + 4 * found_ + c / 2 * 8 + c % 2).label;
+    for (int c = 0; c < kCount; ++c) {
+      const KEY label = facts_.column(int(column_of(0, 0) + 4 * first) + c / 2 * 8 + c % 2).label;
 #pragma unroll
       for (int r = 0; r < 2 * kBands; ++r) {
         if (label == own[r].label) {
@@ -50,13 +30,15 @@ class Positives {
     }
 #pragma unroll
     for (int r = 0; r < 2 * kBands; ++r) {
-      masks[r] |= bits[r] << found_;
+      masks[r] |= bits[r] << first;
     }
-    found_ += kAtOnce;
   }
 
+  RowFacts own[2 * kBands];
+  uint32_t masks[2 * kBands] = {};  // of a lane's rows, with a bit for each of its columns
+
+ private:
   Facts facts_;
-  int found_ = 0;
 };
 
 // The columns of a lane's row that are past the end, or whose pairs do not count: those on the

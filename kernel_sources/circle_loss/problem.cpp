@@ -43,6 +43,8 @@ void check_labels(const TensorSpec& labels, int64_t rows) {
   }
 }
 
+}  // namespace
+
 Constants packed_constants(const Problem& problem, const Tiling& tiling) {
   return {{"EARLY", problem.formula.at("EARLY")},
           {"HOPPER", tiling.wgmma ? "1" : "0"},
@@ -50,7 +52,12 @@ Constants packed_constants(const Problem& problem, const Tiling& tiling) {
           {"KEY", size_of(problem.label_dtype) == 8 ? "uint64_t" : "uint32_t"}};
 }
 
-}  // namespace
+Constants reading_constants(const Problem& problem) {
+  const uint32_t widest = 16 / size_of(problem.dtype);
+  const bool in_vectors = problem.alignment == 16 && problem.width % widest == 0;
+  return {{"VECTOR", std::to_string(in_vectors ? widest : 1)},
+          {"LABEL", std::string(device_type(problem.label_dtype))}};
+}
 
 Problem::Problem(Plan& plan, const Call& call, const DeviceFacts& device)
     : from_features(call.inputs.contains("features")) {
@@ -89,7 +96,7 @@ Problem::Problem(Plan& plan, const Call& call, const DeviceFacts& device)
   alignment = call.alignment;
   input = add_input(plan, call, name);
   labels = add_input(plan, call, "labels");
-  formula = {{"EARLY", starts_early ? "true" : "false"},
+  formula = {{"X", std::to_string(call.config.at("X"))}, {"EARLY", starts_early ? "true" : "false"},
              {"REAL", std::string(device_type(real()))},
              {"MARGIN", real_literal(margin, dtype)},
              {"GAMMA", exact_literal(gamma)},
@@ -137,8 +144,8 @@ bool takes_wgmma(const Problem& problem, const Config& config, const DeviceFacts
 }
 
 Tiling Tiling::for_wgmma(const Problem& problem, const Config& config) {
-  // Four leave room for 512 halves of a band to stay. A step of float32 takes two.
-  const uint32_t stages = chosen(config, "STAGES", problem.dtype == DType::kFloat32 ? 6 : 4);
+  // Five leave room for 512 halves of a band to stay. A step of float32 takes two.
+  const uint32_t stages = chosen(config, "STAGES", problem.dtype == DType::kFloat32 ? 6 : 5);
   if (stages > kMostWgmmaStages) {
     throw bad_argument("STAGES", "STAGES is {}; wgmma has room for {}", stages, kMostWgmmaStages);
   }
@@ -212,12 +219,9 @@ Packed plan_packing(Plan& plan, const Problem& problem, const Tiling& tiling,
                       {DType::kUInt8, {padded_rows, lines, kLineBytes}}),
       plan.add_buffer("row facts", BufferRole::kScratch, {DType::kUInt64, {padded_rows, 2}}),
       lines};
-  const uint32_t widest = 16 / size_of(problem.dtype);
-  const bool in_vectors = problem.alignment == 16 && problem.width % widest == 0;
   Constants constants = packed_constants(problem, tiling);
-  constants.insert({{"VECTOR", std::to_string(in_vectors ? widest : 1)},
-                    {"LABEL", std::string(device_type(problem.label_dtype))},
-                    {"BLOCK", std::to_string(kPackBlock)}});
+  constants.merge(reading_constants(problem));
+  constants["BLOCK"] = std::to_string(kPackBlock);
   plan.add_launch({source, std::move(constants), {"pack_features"}},
                   {.grid = {static_cast<uint32_t>(padded_rows / (kPackBlock / 32))},
                    .block = {kPackBlock},

@@ -70,6 +70,9 @@ struct Packed {
   uint32_t lines = 0;
 };
 
+Constants packed_constants(const Problem& problem, const Tiling& tiling);
+// For a kernel that reads the caller's features and labels.
+Constants reading_constants(const Problem& problem);
 uint32_t line_values(DType dtype);
 Packed plan_packing(Plan& plan, const Problem& problem, const Tiling& tiling,
                     const SourcePtr& source);

@@ -40,9 +40,7 @@ class Ring {
     return {facts_ + band * kBlockRows, facts_ + tile * COLUMNS};
   }
 
-  // These products keep the warp busy, so it can do nothing meanwhile.
-  template <class Meanwhile>
-  __device__ void multiply(Tile& tile, Meanwhile /*meanwhile*/) {
+  __device__ void multiply(Tile& tile) {
 #pragma unroll 1
     for (uint32_t line = 0; line < lines_; ++line) {
       add_line(tile, next());

@@ -90,25 +90,6 @@ struct Stage {
   Lines columns;
 };
 
-// sums += a b over 32 split values: a[0..1] and b[0] are the high parts, a[2..3] and b[1] the low.
-// The small products go first, and each result joins the total by an ordinary, rounded addition:
-// the tensor core's truncation would otherwise build up over a long row.
-__device__ inline void add_split_product(float (&sums)[4], const uint32_t (&a)[4][4],
-                                         const uint32_t (&b)[2][4]) {
-  float part[4] = {};
-#pragma unroll
-  for (int k = 0; k < 2; ++k) {
-    multiply_add<Float16>(part, a[2 + k], b[0][2 * k], b[0][2 * k + 1]);
-    multiply_add<Float16>(part, a[k], b[1][2 * k], b[1][2 * k + 1]);
-  }
-  multiply_add<Float16>(part, a[0], b[0][0], b[0][1]);
-  multiply_add<Float16>(part, a[1], b[0][2], b[0][3]);
-#pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    sums[i] += part[i];
-  }
-}
-
 __device__ inline void add_line(float (&tile)[kBands][kStrips][4], const Stage& stage) {
   const uint32_t lane = threadIdx.x % 32;
   uint32_t a[kBands][4][4];

@@ -1,13 +1,13 @@
 // The one loss over all pairs or the upper ones. S = X X^T is symmetric, so only the tiles that
 // reach its upper triangle are computed. Each block takes an equal run of them, and the last to
-// finish gives the loss. Bound by the tensor cores and the epilogue in turn, and with mma.sync
-// also by L2.
+// finish gives the loss. Bound by the tensor cores and L2 for wide features, and by the epilogue
+// for narrow ones.
 //
 // Unless PADDED, `packed` and `facts` are the caller's features and labels, which need no packing.
 //
 // Constants: LABEL.
 
-#include "circle_loss/tile_tally.cuh"
+#include "circle_loss/row_tally.cuh"
 #include "common/grid_reduce.cuh"
 
 // Band by band, each from the diagonal to the last column.
@@ -62,18 +62,16 @@ __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
       packed, static_cast<const RowFacts*>(facts), rows, lines, walk,
       [&](RingFor<TriangleWalk>& ring) {
         Tally tally[1] = {Tally::empty()};
-        for (; !walk.done(); walk.advance()) {
+        const auto facts_of = [&](const TriangleWalk& at) {
 #if PADDED
-          const TileFacts of_tile = ring.facts_of(walk.band, walk.tile);
+          return ring.facts_of(at.band, at.tile);
 #else
-          const BareLabels of_tile{static_cast<const LABEL*>(facts), rows - 1, walk.band,
-                                   walk.tile};
+          return BareLabels{static_cast<const LABEL*>(facts), rows - 1, at.band, at.tile};
 #endif
-          tally_tile(ring, walk.band, walk.tile, rows, of_tile, tally);
-        }
+        };
+        tally_rows(ring, walk, rows, facts_of, tally);
         if (grid_reduce<kThreads>(tally[0], Tally::empty(), merged, partials, arrivals)) {
-          *loss = convert<INPUT>(loss_at(store_logsumexps(
-              tally[0], kPairs == Pairs::kAll ? 2 : 1, *logsumexp_positive, *logsumexp_negative)));
+          *loss = convert<INPUT>(loss_of_triangle(tally[0], *logsumexp_positive, *logsumexp_negative));
         }
       });
 }

@@ -76,13 +76,15 @@ __device__ void start_product(WarpgroupSums& sums, SharedMatrix a, SharedMatrix 
 #undef START_PRODUCT
 }
 
-// Starts sums += a b, with `a` in registers.
-template <class Half>
-__device__ void start_product(WarpgroupSums& sums, const uint4& a, SharedMatrix b) {
-#define START_PRODUCT(type)                                                \
-  asm volatile(WGMMA(type) "{%64, %65, %66, %67}, %68, 1, 1, 1, 0;"        \
-               : WGMMA_SUMS                                                \
-               : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b.descriptor) \
+// The same with `a` in registers.
+template <class Half, int kTransposedB = 0>
+__device__ void start_product(WarpgroupSums& sums, const uint32_t (&a)[4], SharedMatrix b, bool add) {
+#define START_PRODUCT(type)                                                           \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %69, 0; " WGMMA(type) "{%64, %65, %66, %67}, "  \
+               "%68, p, 1, 1, %70; }"                                                 \
+               : WGMMA_SUMS                                                           \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor),       \
+                 "r"(uint32_t{add}), "n"(kTransposedB)                                \
                : "memory")
   if constexpr (kSame<Half, Float16>) {
     START_PRODUCT("f16");

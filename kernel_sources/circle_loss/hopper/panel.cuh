@@ -1,21 +1,26 @@
 // A panel is some of the tiles of G + G^T, kept in memory between slopes.cu and gradient.cu.
 //
 // With T bands, tile number d T + i is in band i and d tiles right of the diagonal, wrapping round.
-// A panel is a run of numbers, so every band has as many of its tiles, within one. The first
-// T (T + 1) / 2 numbers have one of each tile and its mirror image.
+// A panel is a run of numbers, so every band has as many of its tiles, within one. The panels
+// end at T (T + 1) / 2, which gives one of each tile and its mirror image.
 //
-// A tile is four quadrants of 64 x 64 halves, each in blocks of 8 x 8, row by row. A warp writes a
-// block with one store, and wgmma reads it either way round. Of float32, the low parts follow.
+// A tile is four quadrants of 64 x 64 slopes, each in blocks of 8 x 8, row by row. A warp writes a
+// block with one store, and it can be read either way round.
 #pragma once
 
 #include "circle_loss/tiles.cuh"
 
-// bfloat16 has the range for G as it is. A float16 needs a scale for each row of a tile, which the
-// mirror image could not use.
-constexpr bool kMirrored = kSame<INPUT, BFloat16>;
-constexpr uint32_t kParts = kSplit ? 2 : 1;
-constexpr uint32_t kBlockBytes = 128;
+// bfloat16 has the range for slopes as they are, so wgmma reads them from shared memory. A float16
+// needs a scale for each row, which differs in the mirror image, so those are kept as float32.
+constexpr bool kReadyMade = kSame<INPUT, BFloat16>;
+constexpr uint32_t kSlopeBytes = kReadyMade ? 2 : 4;
+constexpr uint32_t kBlockBytes = 64 * kSlopeBytes;
 constexpr uint32_t kQuadrantBytes = 64 * kBlockBytes;
+
+// In a block. The rows of float32 are so ordered that neither way of reading has a bank conflict.
+__device__ inline uint32_t slope_offset(uint32_t row, uint32_t column) {
+  return ((kReadyMade ? row : row ^ row / 4) * 8 + column) * kSlopeBytes;
+}
 
 // A tile's number, and the d and i that make it.
 struct Mark {
@@ -46,7 +51,6 @@ struct Panel {
   }
 };
 
-__device__ inline uint64_t quadrant_offset(uint32_t place, uint32_t part, uint32_t row_half,
-                                           uint32_t column_half) {
-  return ((uint64_t{place} * kParts + part) * 4 + 2 * row_half + column_half) * kQuadrantBytes;
+__device__ inline uint64_t quadrant_offset(uint32_t place, uint32_t row_half, uint32_t column_half) {
+  return (uint64_t{place} * 4 + 2 * row_half + column_half) * kQuadrantBytes;
 }

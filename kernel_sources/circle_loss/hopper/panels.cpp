@@ -23,8 +23,7 @@ struct Panel {
 // Each has about `breadth` tiles of every band, in whole waves, and at least one.
 std::vector<Panel> cut_into_panels(const Problem& problem, uint32_t breadth, uint32_t sm_count) {
   const auto bands = static_cast<uint32_t>(ceil_div(problem.rows, kSlabRows));
-  const uint32_t tiles =
-      problem.dtype == DType::kBFloat16 ? bands * (bands + 1) / 2 : bands * bands;
+  const uint32_t tiles = bands * (bands + 1) / 2;
   const auto size = static_cast<uint32_t>(round_up(uint64_t{breadth} * bands, sm_count));
   const auto mark = [&](uint32_t number) { return Mark{number, number / bands, number % bands}; };
   std::vector<Panel> panels;
@@ -46,10 +45,9 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
   const int64_t most = std::max(panels.front().size(), panels.back().size());
   const auto feature_tiles = static_cast<uint32_t>(ceil_div(problem.width, kSlabRows));
 
-  const BufferRef slopes = plan.add_buffer("slopes", BufferRole::kScratch,
-                                           {problem.dtype, {most, kSlabRows, kSlabRows}});
-  const BufferRef scales =
-      plan.add_buffer("scales", BufferRole::kScratch, {DType::kFloat32, {most, kSlabRows}});
+  const DType of_slopes = problem.dtype == DType::kBFloat16 ? problem.dtype : DType::kFloat32;
+  const BufferRef slopes =
+      plan.add_buffer("slopes", BufferRole::kScratch, {of_slopes, {most, kSlabRows, kSlabRows}});
   const BufferRef carried = plan.add_buffer(
       "carried", BufferRole::kScratch,
       {DType::kFloat32, {panels.front().bands, feature_tiles, kSlabRows, kSlabRows}});
@@ -61,6 +59,7 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
     vector /= 2;
   }
   add.constants["VECTOR"] = std::to_string(vector);
+  add.constants["STAGES"] = std::to_string(chosen(call.config, "STAGES", 6));
   Geometry storing = tiling.geometry(problem, 1, device);
   Geometry adding = storing;
   adding.grid = {feature_tiles, panels.front().bands};
@@ -68,11 +67,11 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
     storing.grid = {std::min(panel.size(), sm_count)};
     plan.add_launch(store, storing,
                     {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
-                     by_value(panel), normalisers.of_losses, slopes, scales});
+                     by_value(panel), normalisers.of_losses, slopes});
     plan.add_launch(
         add, adding,
-        {packed.features, by_value(problem.rows), by_value(packed.lines), by_value(problem.width),
-         by_value(panel), slopes, scales, normalisers.factor, carried,
+        {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines), by_value(problem.width),
+         by_value(panel), slopes, normalisers.factor, carried,
          &panel == &panels.back() ? Argument(gradient) : Argument(null_pointer())});
   }
 }

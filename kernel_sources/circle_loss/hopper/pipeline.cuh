@@ -14,6 +14,11 @@ __device__ inline uint32_t shared_slab(uint32_t index) {
   return (uint32_t(__cvta_generic_to_shared(slabs)) + 1023) / 1024 * 1024 + index * kSlabBytes;
 }
 
+template <class T>
+__device__ const T* shared_pointer(uint32_t address) {
+  return static_cast<const T*>(__cvta_shared_to_generic(address));
+}
+
 // The same in a whole warp, and the compiler knows it.
 __device__ inline uint32_t warpgroup() { return __shfl_sync(~0u, threadIdx.x / 128, 0); }
 
@@ -88,6 +93,23 @@ class Pipeline {
   uint32_t parity_ = 0;
 };
 
+// Makes the two warpgroups start their products in turn. Left to themselves they share the tensor
+// cores, finish together, and leave them idle while both add up.
+class Turns {
+ public:
+  __device__ Turns() {
+    if (own_ == 1) {
+      pass();
+    }
+  }
+
+  __device__ void take() const { if (!(X & 1)) asm volatile("bar.sync %0, 256;" ::"r"(1 + own_) : "memory"); }
+  __device__ void pass() const { if (!(X & 1)) asm volatile("bar.arrive %0, 256;" ::"r"(2 - own_) : "memory"); }
+
+ private:
+  uint32_t own_ = warpgroup();
+};
+
 // The operands of one stage.
 struct Operands {
   uint32_t stage;
@@ -111,7 +133,7 @@ __device__ void multiply_stages(WarpgroupSums& sums, Pipeline& pipeline, uint32_
       start(operands, step, add || i > 0 || step > 0);
     }
     commit_products();
-    meanwhile();
+    meanwhile(i + 1, count);
     wait_for_products<1>();
     if (i > 0) {
       pipeline.release(former);
@@ -124,25 +146,18 @@ __device__ void multiply_stages(WarpgroupSums& sums, Pipeline& pipeline, uint32_
   }
 }
 
-// Starts sums = the product of split values over kSteps steps from `first`, in the order of
-// add_split_product, and so with the same bits. A step is so many bytes on in each operand.
-template <int kSteps, int kTransposedB>
-__device__ void start_split_product(WarpgroupSums& sums, const Operands& high, const Operands& low,
-                                    int first, uint32_t a_step, uint32_t b_step) {
-  const auto start = [&](const Operands& left, const Operands& right, int step, bool add) {
-    start_product<Float16, 0, kTransposedB>(sums, left.a + step * a_step, right.b + step * b_step,
-                                            add);
-  };
-  pin(sums);
-  begin_products();
+// Starts sums = the product of split values over kSteps steps, in the order of add_split_product,
+// and so with the same bits. `start(step, part of a, part of b, add)` starts one, and part 1 is the
+// low one.
+template <int kSteps, class Start>
+__device__ void start_split_product(Start start) {
 #pragma unroll
-  for (int step = first; step < first + kSteps; ++step) {
-    start(low, high, step, step > first);
-    start(high, low, step, true);
+  for (int step = 0; step < kSteps; ++step) {
+    start(step, 1, 0, step > 0);
+    start(step, 0, 1, true);
   }
 #pragma unroll
-  for (int step = first; step < first + kSteps; ++step) {
-    start(high, high, step, true);
+  for (int step = 0; step < kSteps; ++step) {
+    start(step, 0, 0, true);
   }
-  commit_products();
 }

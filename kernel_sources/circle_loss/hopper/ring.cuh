@@ -10,16 +10,17 @@
 
 constexpr int kLaunchedThreads = kThreads + 128;
 
-// The feeder is at most STAGES tiles ahead of the one whose facts are in use.
 constexpr uint32_t kFactBytes = kSlabRows * sizeof(RowFacts);
-constexpr uint32_t kFactSlabs = 2;
-static_assert(2 * (STAGES + 1) * kFactBytes <= kFactSlabs * kSlabBytes);
+constexpr uint32_t kFactSlotsInSlab = 4;
+static_assert(2 * kFactSlotsInSlab * kFactBytes <= kSlabBytes && STAGES <= 6);
 
 class SlabRing {
  public:
   __device__ explicit SlabRing(uint32_t lines) : lines_(lines) {
+    // The feeder is at most STAGES lines ahead of the tile whose facts are in use.
+    fact_slabs_ = lines > 1 ? 1 : 2;
     const uint32_t whole_rows = (STAGES + lines - 1) / lines * lines;
-    rows_stay_ = whole_rows <= SHARED_SLABS - kFactSlabs - STAGES;
+    rows_stay_ = whole_rows <= SHARED_SLABS - fact_slabs_ - STAGES;
     row_slabs_ = rows_stay_ ? whole_rows : STAGES;
   }
 
@@ -32,33 +33,42 @@ class SlabRing {
   // Once before each tile. They are valid until the next call.
   __device__ TileFacts facts_of(uint32_t /*band*/, uint32_t /*tile*/) {
     pipeline_.await();
-    const auto* facts = static_cast<const RowFacts*>(__cvta_shared_to_generic(next_facts()));
+    const auto* facts = shared_pointer<RowFacts>(next_facts());
     return {facts, facts + kSlabRows};
   }
 
-  // Calls `meanwhile` now and then, with products in flight.
+  // Calls `meanwhile(steps started, steps)` after starting each.
   template <class Meanwhile>
-  __device__ void multiply(Tile& tile, Meanwhile meanwhile) {
+  __device__ void multiply(Tile& tile, const Turns& turns, Meanwhile meanwhile) {
+    __builtin_assume(lines_ > 0);
     if constexpr (kSplit) {
+      memset(tile, 0, sizeof tile);
+      Operands parts[2] = {};
 #pragma unroll 1
-      for (uint32_t line = 0; line < lines_; line += 2) {
-        const Operands high = acquire();
-        const Operands low = acquire();
+      for (uint32_t line = 0; line < lines_; ++line) {
+        const uint32_t half = line % 2;
+        if (half == 0) {
+          parts[0] = acquire();
+          parts[1] = acquire();
+        }
+        turns.take();
+        pin(part_);
+        begin_products();
+        start_split_product<2>([&](int step, int of_a, int of_b, bool add) {
+          const uint32_t along = 64 * half + 32 * step;
+          start_product<Float16>(part_, parts[of_a].a + along, parts[of_b].b + along, add);
+        });
+        commit_products();
+        turns.pass();
+        meanwhile(line + 1, lines_);
+        finish_products(part_);
+        if (half == 1) {
+          pipeline_.release(parts[0].stage);
+          pipeline_.release(parts[1].stage);
+        }
 #pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          start_split_product<2, 0>(part_, high, low, 2 * half, 32, 32);
-          if (half == 0) {
-            meanwhile();
-          }
-          finish_products(part_);
-          if (half == 1) {
-            pipeline_.release(high.stage);
-            pipeline_.release(low.stage);
-          }
-#pragma unroll
-          for (int i = 0; i < 4 * kStrips; ++i) {
-            tile[0][i / 4][i % 4] += part_[i / 4][i % 4];
-          }
+        for (int i = 0; i < 4 * kStrips; ++i) {
+          tile[0][i / 4][i % 4] += part_[i / 4][i % 4];
         }
       }
     } else {
@@ -80,8 +90,8 @@ class SlabRing {
   }
 
   __device__ uint32_t next_facts() {
-    fact_slot_ = fact_slot_ == STAGES ? 0 : fact_slot_ + 1;
-    return shared_slab(SHARED_SLABS - kFactSlabs) + 2 * kFactBytes * fact_slot_;
+    fact_slot_ = (fact_slot_ + 1) & (kFactSlotsInSlab * fact_slabs_ - 1);
+    return shared_slab(SHARED_SLABS - fact_slabs_) + 2 * kFactBytes * fact_slot_;
   }
 
   __device__ Operands acquire() {
@@ -122,6 +132,7 @@ class SlabRing {
   uint32_t lines_;
   bool rows_stay_;
   uint32_t row_slabs_;
+  uint32_t fact_slabs_;
   uint32_t row_slab_ = 0;
   uint32_t fact_slot_ = 0;
 };

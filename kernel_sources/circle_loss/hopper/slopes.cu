@@ -1,8 +1,8 @@
 // Computes the tiles of S that a panel has, and stores them as tiles of G + G^T. Each block takes
-// an equal run of them, band by band. Bound by the tensor cores and the epilogue, in turn.
+// an equal run of them, band by band. Bound as triangle.cu is.
 
 #include "circle_loss/hopper/panel.cuh"
-#include "circle_loss/hopper/ring.cuh"
+#include "circle_loss/rows.cuh"
 #include "circle_loss/slopes.cuh"
 
 // Every band has a tile in the panel.
@@ -41,52 +41,54 @@ struct PanelWalk {
   }
 };
 
-__device__ void store_tile(Tile& tile, uint32_t place, char* slopes, float* scales) {
+__device__ void store_row(const float (&slopes)[2 * kStrips], int own, uint32_t place, char* panel) {
   const uint32_t warp = threadIdx.x / 32;
+  char* row = panel + quadrant_offset(place, warp / 4, 0) + (warp % 4 * 2 + own) * 8 * kBlockBytes +
+              slope_offset(threadIdx.x % 32 / 4, column_of(0, 0));
 #pragma unroll
-  for (int r = 0; r < 2; ++r) {
-    float up = 1;
-    if constexpr (!kMirrored) {
-      const Rescaling rescaling = rescaling_of_row(tile, r);
-      up = rescaling.up;
-      if (threadIdx.x % 4 == 0) {
-        scales[uint64_t{place} * kBlockRows + row_of(r, 0)] = rescaling.down;
-      }
-    }
-    char* row = slopes + quadrant_offset(place, 0, warp / 4, 0) +
-                (warp % 4 * 2 + r) * 8 * kBlockBytes + threadIdx.x % 32 * 4;
-#pragma unroll
-    for (int strip = 0; strip < kStrips; ++strip) {
-      const auto word = [&](int part) -> uint32_t& {
-        return *reinterpret_cast<uint32_t*>(row + quadrant_offset(0, part, 0, strip / 8) +
-                                            strip % 8 * kBlockBytes);
-      };
-      const float first = element(tile, r, 2 * strip) * up;
-      const float second = element(tile, r, 2 * strip + 1) * up;
-      if constexpr (kSplit) {
-        split_pair(first, second, word(0), word(1));
-      } else {
-        word(0) = pack_pair<Half>(first, second);
-      }
+  for (int strip = 0; strip < kStrips; ++strip) {
+    char* to = row + quadrant_offset(0, 0, strip / 8) + strip % 8 * kBlockBytes;
+    const float2 two{slopes[2 * strip], slopes[2 * strip + 1]};
+    if constexpr (kReadyMade) {
+      *reinterpret_cast<uint32_t*>(to) = pack_pair<Half>(two.x, two.y);
+    } else {
+      *reinterpret_cast<float2*>(to) = two;
     }
   }
 }
 
 __global__ void __launch_bounds__(kLaunchedThreads, 1)
     store_slopes(const char* packed, const RowFacts* facts, uint32_t rows, uint32_t lines,
-                 const Panel panel, const Normaliser* normalisers, char* slopes, float* scales) {
+                 const Panel panel, const Normaliser* normalisers, char* stored) {
   // After the first panel, only the stores must wait: the last panel is being read until then.
   if (panel.first.number == 0) {
     await_previous_kernel();
   }
   let_next_kernel_start();
-  PanelWalk walk(panel);
-  with_ring(packed, facts, rows, lines, walk, [&](SlabRing& ring) {
-    for (; !walk.done(); walk.advance()) {
-      Tile tile = {};
-      compute_slopes(tile, ring, walk.band, walk.tile, rows, normalisers);
-      await_previous_kernel();
-      store_tile(tile, panel.place(walk.band, walk.distance), slopes, scales);
+  const PanelWalk walk(panel);
+  const Normaliser for_all = normaliser_of(normalisers, 0);
+  const auto take = [&](const Row& row, int own, const PanelWalk& at) {
+    const Normaliser normaliser = kPerAnchor ? normalisers[row_of(own, at.band)] : for_all;
+    float slopes[2 * kStrips];
+    const auto compute = [&](uint32_t positives) {
+#pragma unroll
+      for (int c = 0; c < 2 * kStrips; ++c) {
+        slopes[c] = slope_of(row.similarities[c], has_bit(positives, c), normaliser,
+                             normalisers + at.tile * COLUMNS + column_of(0, c));
+      }
+    };
+    // With many classes most rows of a tile have no positive pair, which saves much of the work.
+    if (__any_sync(~0u, row.positives != 0)) {
+      compute(row.positives);
+    } else {
+      compute(0);
     }
+    clear_left_out(own, at.band, at.tile, rows, [&](int c) { slopes[c] = 0; });
+    await_previous_kernel();
+    store_row(slopes, own, panel.place(at.band, at.distance), stored);
+  };
+  with_ring(packed, facts, rows, lines, walk, [&](SlabRing& ring) {
+    for_each_row(
+        ring, walk, [&](const PanelWalk& at) { return ring.facts_of(at.band, at.tile); }, take);
   });
 }
