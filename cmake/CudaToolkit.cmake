@@ -28,6 +28,9 @@ list(POP_FRONT licences KILN_CUDA_LICENCE)
 
 add_library(kiln_cuda_headers INTERFACE)
 target_include_directories(kiln_cuda_headers SYSTEM INTERFACE ${KILN_CUDA_INCLUDE})
+if(EXISTS ${toolkit}/extras/CUPTI/include)
+  target_include_directories(kiln_cuda_headers SYSTEM INTERFACE ${toolkit}/extras/CUPTI/include)
+endif()
 
 # Kernels compile against a copy of the toolkit's device headers. It travels with a bundle, and it
 # is the only folder that a confined compiler may read.

@@ -86,6 +86,7 @@ void serve(ServerConfig& config) {
   const ListenAddress address(config);
   // An owner's source can read nothing that the owner cannot.
   config.allow_unconfined_source = config.allow_unconfined_source || address.is_owners_alone();
+  config.worker.for_owner = address.is_owners_alone();
   const std::string metrics_at = metrics_address(config.edge);
   const Log log(config.log_level, config.edge.log_format);
   Edge edge(config.edge, config.max_message_bytes, log);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <ranges>
 
 #include "base/file_descriptor.h"
 #include "client/cli/arguments/target.h"
@@ -26,6 +27,8 @@ bool needs_device(const Invocation& invocation) {
     case Command::kTune:
     case Command::kInfo:
       return true;
+    case Command::kExport:
+      return invocation.archs.empty() || invocation.require_gpu || !invocation.untuned;
     case Command::kCompile:
       // A call's winner is that of the device that it would run on.
       return invocation.compile.arch.empty() || invocation.require_gpu ||
@@ -93,10 +96,7 @@ std::vector<std::string> write_cubins(const fs::path& first, const CompileResult
     if (image.cubin.empty()) {
       throw bad_input("{} gives PTX but no cubin; choose an --arch such as sm_90", result.arch);
     }
-    fs::path path = first;
-    if (!files.empty()) {
-      path.replace_extension(fmt::format(".{}{}", files.size() + 1, first.extension().string()));
-    }
+    const fs::path path = numbered_file(first, files.size());
     replace_file(path, {std::as_bytes(std::span(image.cubin))});
     files.push_back(path);
   }
@@ -129,8 +129,11 @@ class Commands {
       case Command::kBench:
         return bench();
       case Command::kTune:
-        return TuneAnswer{target(), tune(client_, call(), asked_, with_progress()),
-                          asked_.tune.warm_l2, asked_.report_file, asked_.csv_file};
+        return sweeps();
+      case Command::kExport:
+        return CallExportAnswer{
+            asked_.output_dir.value(),
+            client_.export_call(call(), asked_.output_dir.value(), asked_.archs, limits_)};
       case Command::kWinnersList:
         return list_winners(client_, asked_, limits_);
       case Command::kWinnersExport:
@@ -160,8 +163,28 @@ class Commands {
   }
 
  private:
-  Call call() const {
-    return target_call(asked_, [this](const auto& op) { return client_.describe_op(op, limits_); });
+  Call call() const { return call(asked_); }
+  Call call(const Invocation& asked) const {
+    return target_call(asked, [this](const auto& op) { return client_.describe_op(op, limits_); });
+  }
+
+  Answer sweeps() const {
+    const std::vector<Invocation> each = at_each_size(asked_);
+    std::vector<Call> calls;
+    for (const Invocation& one : each) {
+      calls.push_back(call(one));
+      check_files(one);
+    }
+    // The last size is refused before the first is tuned.
+    for (const Call& later : calls | std::views::drop(1)) {
+      client_.plan(later, limits_);
+    }
+    std::vector<TuneAnswer> answers;
+    for (const Invocation& one : each) {
+      answers.push_back({target(), tune(client_, calls[answers.size()], one, with_progress()),
+                         one.tune.warm_l2, one.report_file, one.csv_file});
+    }
+    return asked_.sizes.empty() ? Answer(answers.front()) : SweepsAnswer{asked_.sizes, answers};
   }
 
   Target target() const { return {asked_.target, target_kind(asked_) == TargetKind::kJob}; }

@@ -14,6 +14,13 @@ namespace kiln::cli {
 void carry_out(const Invocation& invocation, const std::stop_token& stop,
                const std::function<void(const Answer&)>& deliver);
 
+// From 0: "a.html", "a.2.html".
+std::string numbered_file(const std::string& first, size_t index);
+
+// A sweep for each --at, or else the one.
+std::vector<Invocation> at_each_size(const Invocation& asked);
+// A sweep may take hours, so what would spoil its end is refused at its start.
+void check_files(const Invocation& asked);
 // Shows its progress on standard error, and writes the files asked for.
 client::TuneResult tune(const client::Client& server, const client::Call& call,
                         const Invocation& asked, const client::CallOptions& limits);

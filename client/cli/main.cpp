@@ -63,6 +63,14 @@ bool is_mismatch(const Answer& answer) {
   return fails(std::get_if<RunAnswer>(&answer)) || fails(std::get_if<BenchAnswer>(&answer));
 }
 
+bool lacks_a_winner(const Answer& answer) {
+  const auto lacks = [](const TuneAnswer& sweep) { return !sweep.result.winner; };
+  const auto* one = std::get_if<TuneAnswer>(&answer);
+  const auto* several = std::get_if<SweepsAnswer>(&answer);
+  return one != nullptr ? lacks(*one)
+                        : several != nullptr && std::ranges::any_of(several->sweeps, lacks);
+}
+
 int perform(const std::vector<std::string>& arguments) {
   const Invocation invocation = parse_invocation(
       arguments, {.server = variable("KILN_SERVER"), .device = variable("KILN_DEVICE")});
@@ -73,7 +81,7 @@ int perform(const std::vector<std::string>& arguments) {
       write_text(STDERR_FILENO, "kiln: the results are not as expected\n");
       status = EXIT_FAILURE;
     }
-    if (const auto* tuned = std::get_if<TuneAnswer>(&answer); tuned && !tuned->result.winner) {
+    if (lacks_a_winner(answer)) {
       write_text(STDERR_FILENO, "kiln: no trial of " + invocation.target + " was right\n");
       status = EXIT_FAILURE;
     }

@@ -1,6 +1,8 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <iterator>
+#include <sstream>
 
 #include "client/cli/commands.h"
 #include "client/cli/output/sweep_display.h"
@@ -23,7 +25,41 @@ void save(const std::string& file, const std::string& text) {
   }
 }
 
-// A sweep may take hours, so what would spoil its end is refused at its start.
+// A job's winners go by the name of its source.
+std::string program_of(const Invocation& asked) {
+  const bool is_job_file =
+      asked.target.ends_with(".toml") && access(asked.target.c_str(), F_OK) == 0;
+  if (!is_job_file) {
+    return asked.target;
+  }
+  const std::string name = Job::from_file(asked.target).source.name;
+  return name.empty() ? "kernel.cu" : name;
+}
+
+}  // namespace
+
+std::string numbered_file(const std::string& first, size_t index) {
+  fs::path path = first;
+  if (index > 0 && !first.empty()) {
+    path.replace_extension(fmt::format(".{}{}", index + 1, path.extension().string()));
+  }
+  return path;
+}
+
+std::vector<Invocation> at_each_size(const Invocation& asked) {
+  std::vector<Invocation> each(std::max<size_t>(1, asked.sizes.size()), asked);
+  for (size_t i = 0; i < asked.sizes.size(); ++i) {
+    std::istringstream words(asked.sizes[i]);
+    std::copy(std::istream_iterator<std::string>(words), {}, std::back_inserter(each[i].words));
+    each[i].report_file = numbered_file(asked.report_file, i);
+    each[i].csv_file = numbered_file(asked.csv_file, i);
+    if (auto& budget = each[i].tune.budget) {
+      *budget /= static_cast<double>(each.size());
+    }
+  }
+  return each;
+}
+
 void check_files(const Invocation& asked) {
   const auto resolved = [](const std::string& file) {
     std::error_code ignored;
@@ -47,22 +83,8 @@ void check_files(const Invocation& asked) {
   }
 }
 
-// A job's winners go by the name of its source.
-std::string program_of(const Invocation& asked) {
-  const bool is_job_file =
-      asked.target.ends_with(".toml") && access(asked.target.c_str(), F_OK) == 0;
-  if (!is_job_file) {
-    return asked.target;
-  }
-  const std::string name = Job::from_file(asked.target).source.name;
-  return name.empty() ? "kernel.cu" : name;
-}
-
-}  // namespace
-
 TuneResult tune(const Client& server, const Call& call, const Invocation& asked,
                 const CallOptions& limits) {
-  check_files(asked);
   TuneOptions options = asked.tune;
   options.want_html = !asked.report_file.empty();
   options.want_csv = !asked.csv_file.empty();

@@ -3,6 +3,7 @@
 #include "client/cpp/connection/channel.h"
 #include "client/cpp/connection/private_server.h"
 #include "client/cpp/encode.h"
+#include "client/cpp/files/exported_call.h"
 #include "client/cpp/wire.h"
 #include "client/cpp/workspace/calls.h"
 #include "client/cpp/workspace/internals.h"
@@ -225,6 +226,17 @@ CompileResult Client::compile(const Call& call, const CompileOptions& options,
   const WireRequest request =
       encode_outline(call, as<v1::CompileRequest>(options), v1::CompileRequest::kCallFieldNumber);
   return as<CompileResult>(state_->ask<v1::CompileResponse>("Compile", request, limits));
+}
+
+ExportResult Client::export_call(const Call& call, const std::filesystem::path& folder,
+                                 const std::vector<std::string>& archs,
+                                 const CallOptions& limits) const {
+  v1::ExportRequest request;
+  wire::copy<Wire>(archs, *request.mutable_archs());
+  auto result = as<ExportResult>(
+      state_->ask<v1::ExportResponse>("Export", encode_outline(call, request), limits));
+  write_export(folder, result.files);
+  return result;
 }
 
 std::vector<Winner> Client::list_winners(const std::string& program,

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "client/cpp/files/exported_call.h"
 #include "client/cpp/wire.h"
 #include "client/native/plan_messages.h"
 #include "kiln/v1/kiln.pb.h"
@@ -64,9 +65,11 @@ struct Prepared::State {
   cuda::LoadedPlanPtr plan;
   PrepareOptions options;
   RunReport report;
+  std::map<std::string, Placeholder> inputs;
   std::map<std::string, Placeholder> outputs;
 };
 
+const std::map<std::string, Placeholder>& Prepared::inputs() const { return state_->inputs; }
 const std::map<std::string, Placeholder>& Prepared::outputs() const { return state_->outputs; }
 uint64_t Prepared::scratch_bytes() const { return state_->plan->most_scratch_bytes(); }
 const RunReport& Prepared::report() const { return state_->report; }
@@ -109,18 +112,30 @@ Prepared Launcher::prepare(const Client& client, const Call& call, const Prepare
           "seed", "{} would draw at random once, for every launch; pass the draw, or give a seed",
           call.op());
     }
-    // Each Prepared has __constant__ and __device__ variables of its own.
-    Prepared::State made{
-        state_,
-        state_->load(read_plan(response.plan().SerializeAsString()), ++state_->prepared, nullptr),
-        options, as<RunReport>(response.report())};
-    for (const PlanBuffer& buffer : made.plan->plan().buffers) {
-      if (buffer.is_output()) {
-        made.outputs[buffer.name] = {static_cast<DType>(buffer.spec.dtype), buffer.spec.shape};
-      }
-    }
-    return Prepared(std::make_shared<const Prepared::State>(std::move(made)));
+    return loaded(response.plan().SerializeAsString(), options, as<RunReport>(response.report()));
   });
+}
+
+Prepared Launcher::load(const std::filesystem::path& folder) const {
+  return with_client_errors([&] {
+    return loaded(read_export(folder, state_->facts().arch()).SerializeAsString(), {}, {});
+  });
+}
+
+Prepared Launcher::loaded(const std::string& plan, PrepareOptions options, RunReport report) const {
+  // Each Prepared has __constant__ and __device__ variables of its own.
+  Prepared::State made{state_, state_->load(read_plan(plan), ++state_->prepared, nullptr),
+                       std::move(options), std::move(report)};
+  for (const PlanBuffer& buffer : made.plan->plan().buffers) {
+    const Placeholder spec{static_cast<DType>(buffer.spec.dtype), buffer.spec.shape};
+    if (buffer.is_input()) {
+      made.inputs[buffer.name] = spec;
+    }
+    if (buffer.is_output()) {
+      made.outputs[buffer.name] = spec;
+    }
+  }
+  return Prepared(std::make_shared<const Prepared::State>(std::move(made)));
 }
 
 void Launcher::check() const {

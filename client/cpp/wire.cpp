@@ -72,6 +72,11 @@ void Wire::convert(const std::vector<int64_t>& from, v1::JobParameter& to) {
   to.mutable_values()->Add(from.begin(), from.end());
 }
 
+void Wire::convert(const Pointer& from, v1::JobPointer& to) {
+  to.set_name(text(from.buffer));
+  to.set_offset(text(from.offset.text()));
+}
+
 void Wire::convert(const Argument& from, v1::JobArgument& to) {
   if (const auto* integer = from.get_if<int64_t>()) {
     to.set_integer(*integer);
@@ -82,8 +87,9 @@ void Wire::convert(const Argument& from, v1::JobArgument& to) {
   } else if (const auto* expression = from.get_if<Expression>()) {
     to.set_expression(text(expression->text()));
   } else if (const auto* pointer = from.get_if<Pointer>()) {
-    to.mutable_buffer()->set_name(text(pointer->buffer));
-    to.mutable_buffer()->set_offset(text(pointer->offset.text()));
+    convert(*pointer, *to.mutable_buffer());
+  } else if (const auto* map = from.get_if<TensorMap>()) {
+    *to.mutable_tensor_map() = as<v1::JobTensorMap>(*map);
   } else if (const auto* raw = from.get_if<RawBytes>()) {
     to.set_raw(raw->bytes);
   } else {

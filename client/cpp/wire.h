@@ -19,6 +19,7 @@ struct Wire {
   static void convert(const Destination& /*from*/, v1::Tensor& /*to*/) {}
   static void convert(const Expression& from, std::string& to) { to = text(from.text()); }
   static void convert(const std::vector<int64_t>& from, v1::JobParameter& to);
+  static void convert(const Pointer& from, v1::JobPointer& to);
   static void convert(const Argument& from, v1::JobArgument& to);
   static void convert(const Step& from, v1::JobStep& to);
   static void convert(const Job& from, v1::Job& to);

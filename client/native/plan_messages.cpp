@@ -127,6 +127,16 @@ class Fields {
     });
   }
 
+  static void read(Bytes bytes, TensorMap& map) {
+    read_message(bytes, [&](Fields& field) {
+      field.take(v1::PlanTensorMap::kStartFieldNumber, map.start);
+      field.take(v1::PlanTensorMap::kShapeFieldNumber, map.shape);
+      field.take(v1::PlanTensorMap::kStridesFieldNumber, map.strides);
+      field.take(v1::PlanTensorMap::kBoxFieldNumber, map.box);
+      field.take(v1::PlanTensorMap::kSwizzleFieldNumber, map.swizzle);
+    });
+  }
+
   using InnerPointer = std::pair<uint32_t, BufferRef>;
 
   static void read(Bytes bytes, InnerPointer& pointer) {
@@ -148,6 +158,8 @@ class Fields {
                                [&](auto i) { argument = CounterRef{i}; });
       field.take_new<std::string>(Message::kRawFieldNumber,
                                   [&](auto raw) { argument = RawBytes{std::move(raw)}; });
+      field.take_new<TensorMap>(Message::kTensorMapFieldNumber,
+                                [&](auto map) { argument = std::move(map); });
       field.append(Message::kPointersFieldNumber, pointers);
     });
     if (auto* raw = std::get_if<RawBytes>(&argument)) {

@@ -1,5 +1,8 @@
 // Prepares a loss once, and launches it on this program's own stream and memory. It needs a GPU,
-// and the server does not. Usage: launch [SERVER_ADDRESS]
+// and the server does not. Usage: launch [SERVER_ADDRESS | FOLDER]
+//
+// With a folder it needs no server at all. Make one with:
+//   kiln export gaussian_nll_loss input=ones:65536 target=ones:65536 var=ones:65536 -o FOLDER
 #include <cuda_runtime_api.h>
 #include <kiln/launcher.h>
 
@@ -31,13 +34,20 @@ std::shared_ptr<void> filled_with(float value) {
   return memory;
 }
 
-void run(const Client& client) {
-  const Launcher launcher;
+Prepared prepared_by(const Client& client, const Launcher& launcher) {
   const Placeholder vector{DType::kFloat32, {kCount}};
-  const Prepared loss = launcher.prepare(client, Call("gaussian_nll_loss")
-                                                     .input("input", vector)
-                                                     .input("target", vector)
-                                                     .input("var", vector));
+  return launcher.prepare(client, Call("gaussian_nll_loss")
+                                      .input("input", vector)
+                                      .input("target", vector)
+                                      .input("var", vector));
+}
+
+void run(const std::string& from) {
+  const Launcher launcher;
+  const Prepared loss =
+      std::filesystem::is_directory(from)
+          ? launcher.load(from)
+          : prepared_by(from.empty() ? Client::start_private() : Client::connect(from), launcher);
 
   const auto input = filled_with(1);
   const auto target = filled_with(0);
@@ -64,7 +74,7 @@ void run(const Client& client) {
 
 int main(int argc, char** argv) {
   try {
-    run(argc > 1 ? Client::connect(argv[1]) : Client::start_private());
+    run(argc > 1 ? argv[1] : "");
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

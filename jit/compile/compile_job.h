@@ -22,6 +22,8 @@ struct CompileJob {
 // An option that saves time where symbols are all that is wanted. An old NVRTC is not given it.
 constexpr const char* kFrontEndOnly = "--fdevice-syntax-only";
 
+constexpr std::string_view kPreIncludeOption = "--pre-include=";
+
 struct Compilation {
   bool succeeded = false;
   std::string log;  // with the assembler's verbose lines

@@ -81,7 +81,9 @@ class Attempts {
       job.headers[std::string(outline_.spelling.files[i].name)] = std::move(erased.texts[i]);
     }
     job.headers.merge(headers(options_));
-    job.options.push_back(fmt::format("--pre-include={}", kSuppliedFile));
+    for (const std::string_view file : {kToolkitFile, kSuppliedFile}) {
+      job.options.push_back(fmt::format("{}{}", kPreIncludeOption, file));
+    }
     // What is left without a qualifier is constexpr, which nvcc can be told to allow as well.
     job.options.emplace_back("--device-as-default-execution-space");
     allow_gcc_extensions(job);

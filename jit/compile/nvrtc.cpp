@@ -138,9 +138,17 @@ struct Nvrtc::Library {
   }
 };
 
-Nvrtc::Nvrtc(const Toolkit& toolkit)
+Nvrtc::Nvrtc(const Toolkit& toolkit, const std::filesystem::path& scratch)
     : library_(std::make_unique<Library>(
-          Library{toolkit.headers, open_library(toolkit.builtins), open_library(toolkit.nvrtc)})) {}
+          Library{toolkit.headers, open_library(toolkit.builtins), open_library(toolkit.nvrtc)})) {
+  // It came with CUDA 12.8.
+  const auto set_heap_size =
+      reinterpret_cast<nvrtcResult (*)(size_t)>(dlsym(library_->nvrtc, "nvrtcSetPCHHeapSize"));
+  if (!scratch.empty() && set_heap_size != nullptr &&
+      set_heap_size(PrecompiledHeaders::kHeapBytes) == NVRTC_SUCCESS) {
+    precompiled_ = std::make_unique<PrecompiledHeaders>(scratch, toolkit.headers);
+  }
+}
 
 Nvrtc::~Nvrtc() = default;
 
@@ -149,7 +157,12 @@ Image Nvrtc::compile(const CompileJob& job) const {
   if (!job.from_user) {
     return image_of(job, run(job));
   }
-  const CompileOnce once = [this](const CompileJob& given) { return run(given); };
+  const CompileOnce plainly = [this](const CompileJob& given) { return run(given); };
+  const CompileOnce once = [&](const CompileJob& given) {
+    std::optional<Compilation> made =
+        precompiled_ ? precompiled_->compile(given, plainly) : std::nullopt;
+    return made ? *std::move(made) : run(given);
+  };
   return compile_and_reflect(job, [&](const CompileJob& probed) {
     const bool for_emulator = probed.arch.starts_with("compute_") &&
                               std::ranges::count(probed.options, std::string(kFrontEndOnly)) == 0;

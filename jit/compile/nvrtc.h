@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "jit/compile/compile_job.h"
+#include "jit/compile/precompiled_headers.h"
 #include "jit/compile/toolkit.h"
 #include "jit/core/image.h"
 
@@ -11,7 +12,8 @@ namespace kiln {
 
 class Nvrtc {
  public:
-  explicit Nvrtc(const Toolkit& toolkit);
+  // With a `scratch` folder it precompiles headers there, and is for one thread.
+  explicit Nvrtc(const Toolkit& toolkit, const std::filesystem::path& scratch = {});
   ~Nvrtc();
 
   // Source that does not compile is INVALID_ARGUMENT with Reason::kCompileFailed, and the message
@@ -24,6 +26,7 @@ class Nvrtc {
  private:
   struct Library;
   std::unique_ptr<Library> library_;
+  std::unique_ptr<PrecompiledHeaders> precompiled_;  // may be null
 };
 
 }  // namespace kiln

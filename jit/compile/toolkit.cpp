@@ -111,6 +111,20 @@ Toolkit find_toolkit(const fs::path& nvrtc) {
               fmt::join(tried, ", "));
 }
 
+fs::path find_cupti(const Toolkit& toolkit) {
+  const std::string name = "libcupti.so." + toolkit.version.substr(0, toolkit.version.find('.'));
+  // As in CUDA 13's wheels, in CUDA 12's, and in toolkits.
+  for (const char* folder :
+       {".", "../../cuda_cupti/lib", "../extras/CUPTI/lib64", "../../../extras/CUPTI/lib64"}) {
+    std::error_code failure;
+    if (fs::path found = fs::canonical(toolkit.nvrtc.parent_path() / folder / name, failure);
+        !failure) {
+      return found;
+    }
+  }
+  return {};
+}
+
 std::string nvrtc_build(const Toolkit& toolkit) {
   return build_id(toolkit.nvrtc) + "+" + build_id(toolkit.builtins);
 }

@@ -19,6 +19,9 @@ struct Toolkit {
 // Throws FAILED_PRECONDITION, naming where it looked.
 Toolkit find_toolkit(const std::filesystem::path& nvrtc = {});
 
+// The CUPTI library that came with this NVRTC, or an empty path.
+std::filesystem::path find_cupti(const Toolkit& toolkit);
+
 // The GNU build ids of both libraries. NVRTC itself tells only its major and minor version, and
 // patch releases generate different code.
 std::string nvrtc_build(const Toolkit& toolkit);

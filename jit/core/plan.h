@@ -59,12 +59,22 @@ struct TextureRef {
   uint32_t texture = 0;
 };
 
+// A CUtensorMap, by which the copy engine moves boxes of a tensor. The last axis is the fastest.
+struct TensorMap {
+  BufferRef start;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;  // in elements
+  std::vector<int64_t> box;
+  uint32_t swizzle = 0;  // in bytes
+};
+
 // A job's number, or with none its null pointer. link_job() gives it its parameter's type.
 struct Untyped {
   std::optional<Element> number;
 };
 
-using Argument = std::variant<BufferRef, StatusRef, CounterRef, RawBytes, Untyped, TextureRef>;
+using Argument =
+    std::variant<BufferRef, StatusRef, CounterRef, RawBytes, Untyped, TextureRef, TensorMap>;
 
 template <class T>
   requires std::is_trivially_copyable_v<T>

@@ -10,17 +10,18 @@ namespace {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int ordinal, bool capture_output)
-      : output_(capture_output ? std::make_unique<cuda::CapturedOutput>() : nullptr),
+  CudaBackend(int ordinal, bool capture_output, std::filesystem::path cupti)
+      : cupti_(std::move(cupti)),
+        output_(capture_output ? std::make_unique<cuda::CapturedOutput>() : nullptr),
         context_(ordinal),
         facts_(cuda::read_facts(context_.driver(), ordinal)),
         memory_(context_),
-        idle_stream_(context_, memory_) {}
+        idle_stream_(context_, memory_, cupti_) {}
 
   const DeviceFacts& facts() const override { return facts_; }
 
   std::unique_ptr<Stream> make_stream() override {
-    return std::make_unique<cuda::CudaStream>(context_, memory_);
+    return std::make_unique<cuda::CudaStream>(context_, memory_, cupti_);
   }
 
   std::unique_ptr<Module> load(const std::string& code) override {
@@ -46,6 +47,7 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  std::filesystem::path cupti_;
   std::unique_ptr<cuda::CapturedOutput> output_;
   cuda::Context context_;
   DeviceFacts facts_;
@@ -56,8 +58,9 @@ class CudaBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cuda_backend(int ordinal, bool capture_output) {
-  return std::make_unique<CudaBackend>(ordinal, capture_output);
+std::unique_ptr<Backend> make_cuda_backend(int ordinal, bool capture_output,
+                                           const std::filesystem::path& cupti) {
+  return std::make_unique<CudaBackend>(ordinal, capture_output, cupti);
 }
 
 }  // namespace kiln

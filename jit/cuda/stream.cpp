@@ -1,9 +1,12 @@
 #include "jit/cuda/stream.h"
 
+#include "jit/cuda/counters/counters.h"
+
 namespace kiln::cuda {
 
-CudaStream::CudaStream(const Context& context, DeviceMemory& memory)
-    : context_(context), memory_(memory) {
+CudaStream::CudaStream(const Context& context, DeviceMemory& memory,
+                       const std::filesystem::path& cupti)
+    : context_(context), memory_(memory), cupti_(cupti) {
   const Driver& driver = context_.enter();
   driver.check(driver.stream_create(&stream_, CU_STREAM_NON_BLOCKING), "creating a stream");
 }
@@ -24,6 +27,18 @@ void CudaStream::read(std::span<std::byte> to, DeviceAddress from) {
 DeviceAddress CudaStream::reach(void* pinned) {
   CUdeviceptr address = 0;
   return context_.enter().host_address(&address, pinned, 0) == CUDA_SUCCESS ? address : 0;
+}
+
+Profile CudaStream::profile(const std::function<void()>& prepare,
+                            const std::function<void()>& run) {
+  const auto waited_for = [this](const std::function<void()>& work) {
+    return [this, &work] {
+      work();
+      wait();
+    };
+  };
+  wait();
+  return read_counters(cupti_, context_, waited_for(prepare), waited_for(run));
 }
 
 void CudaStream::mark(size_t slot) {

@@ -1,6 +1,7 @@
 // A CUDA stream, with the events that time it.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <vector>
 
@@ -15,7 +16,7 @@ namespace kiln::cuda {
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(const Context& context, DeviceMemory& memory);
+  CudaStream(const Context& context, DeviceMemory& memory, const std::filesystem::path& cupti);
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override;
@@ -40,6 +41,10 @@ class CudaStream final : public Stream {
                                                const TextureFormat& format) override {
     return cuda::make_texture(context_, stream_, texels, format);
   }
+  TensorMapBytes describe(const TensorMap& map, DType dtype, DeviceAddress start) override {
+    return queue().describe(map, dtype, start);
+  }
+  Profile profile(const std::function<void()>& prepare, const std::function<void()>& run) override;
   std::shared_ptr<void> hold() override {
     return (gate_ ? *gate_ : gate_.emplace(context_)).close(stream_);
   }
@@ -55,6 +60,7 @@ class CudaStream final : public Stream {
 
   const Context& context_;
   DeviceMemory& memory_;
+  const std::filesystem::path& cupti_;
   CUstream stream_ = nullptr;
   std::vector<CUevent> events_;
   std::optional<Gate> gate_;

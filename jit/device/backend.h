@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -36,8 +37,10 @@ class Stream : public Queue {
     throw error(Code::kUnimplemented, "this device has no textures");
   }
 
-  // Later launches add to it, until it is null. Only the emulator counts.
-  virtual void count_into(Profile* /*profile*/) {}
+  // Calls the two in turn as often as it takes, and counts what the kernels of `run` do. Those of a
+  // GPU are in the order of their launches, and are not named.
+  virtual Profile profile(const std::function<void()>& prepare,
+                          const std::function<void()>& run) = 0;
 
   // Keeps the device from starting on later work until the result is dropped, or for a moment.
   virtual std::shared_ptr<void> hold() { return nullptr; }

@@ -44,7 +44,7 @@ struct Binding {
 struct Timing {
   uint32_t samples = 1;
   bool flush_l2 = true;
-  bool profile = false;  // of the run that warms up
+  bool profile = false;
 };
 
 struct Execution {

@@ -50,7 +50,6 @@ class Lane::Run {
   Run& operator=(const Run&) = delete;
 
   ~Run() {
-    stream_.count_into(nullptr);
     if (finished_) {
       return;
     }
@@ -104,17 +103,25 @@ class Lane::Run {
     const DeviceAddress flush = timing.flush_l2 ? borrow(flush_bytes) : 0;
     // This also loads the kernels, which the driver cannot do while a stream is held.
     enqueue(Part::kBefore);
-    stream_.count_into(timing.profile ? &profile : nullptr);
     enqueue(Part::kSteps);
-    stream_.count_into(nullptr);
+    const auto flush_l2 = [&] {
+      if (timing.flush_l2) {
+        stream_.fill(flush, 0, flush_bytes);
+      }
+    };
+    if (timing.profile) {
+      const auto prepare = [&] {
+        enqueue(Part::kBefore);
+        flush_l2();
+      };
+      profile = stream_.profile(prepare, [&] { enqueue(Part::kSteps); });
+    }
     bool gapless = true;
     for (uint32_t sample = 0; sample < timing.samples; ++sample) {
       for (int attempt = 1;; ++attempt) {
         enqueue(Part::kBefore);
         const std::shared_ptr<void> held = gapless ? stream_.hold() : nullptr;
-        if (timing.flush_l2) {
-          stream_.fill(flush, 0, flush_bytes);
-        }
+        flush_l2();
         timed_steps(sample);
         if (!gapless || !stream_.overtook(size_t{2} * sample)) {
           break;

@@ -1,4 +1,4 @@
-// What a run's kernels did at each line of their source.
+// What a run's kernels did: on the emulator by line, and on a GPU by its counters.
 #pragma once
 
 #include <cstdint>
@@ -22,6 +22,28 @@ struct LineProfile {
   uint64_t waste() const { return excess_sectors + bank_conflicts + divergent_branches; }
 };
 
-using Profile = std::vector<LineProfile>;
+// As kiln.v1.KernelProfile.
+struct KernelProfile {
+  std::string kernel;
+  double time_us = 0;
+  double occupancy = 0;
+  double dram_bytes = 0;
+  double dram_use = 0;
+  double l2_bytes = 0;
+  double l2_use = 0;
+  double l1_use = 0;
+  double shared_passes = 0;
+  double bank_conflicts = 0;
+  double tensor_use = 0;
+  double sm_use = 0;
+  std::string stall;
+  double stall_share = 0;
+};
+
+struct Profile {
+  std::vector<LineProfile> lines;
+  std::vector<KernelProfile> kernels;
+  std::string refusal;  // why a GPU's counters could not be read
+};
 
 }  // namespace kiln

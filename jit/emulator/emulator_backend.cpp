@@ -106,7 +106,14 @@ class EmulatedStream final : public Stream {
             [&heap = heap_, handle](const uint64_t* address) { heap.release(*address); }};
   }
 
-  void count_into(Profile* profile) override { profile_ = profile; }
+  Profile profile(const std::function<void()>& prepare, const std::function<void()>& run) override {
+    Profile counted;
+    prepare();
+    const std::shared_ptr<void> counting(profile_ = &counted,
+                                         [this](void*) { profile_ = nullptr; });
+    run();
+    return counted;
+  }
 
   void mark(size_t slot) override {
     marks_.resize(std::max(marks_.size(), slot + 1));

@@ -17,6 +17,14 @@ struct JobTexture {
   TextureFormat format;  // but for what the buffer says
 };
 
+struct JobTensorMap {
+  std::string place;
+  std::vector<std::string> box;
+  std::string swizzle;
+  std::vector<std::string> shape;
+  std::vector<std::string> strides;
+};
+
 struct JobBuffer {
   std::vector<std::string> shape;
   std::optional<DType> dtype;
@@ -28,7 +36,7 @@ struct JobBuffer {
 };
 
 // The string is an expression or a place.
-using JobArgument = std::variant<Untyped, std::string, JobBytes, JobTexture>;
+using JobArgument = std::variant<Untyped, std::string, JobBytes, JobTexture, JobTensorMap>;
 
 struct JobLaunch {
   std::string kernel;

@@ -43,6 +43,10 @@ std::string expressions_of(const Job& job) {
   const auto add_argument = [&](const JobArgument& argument) {
     if (const auto* text = std::get_if<std::string>(&argument)) {
       add({*text});
+    } else if (const auto* map = std::get_if<JobTensorMap>(&argument)) {
+      for (const auto& texts : {map->box, map->shape, map->strides, {map->place, map->swizzle}}) {
+        add(texts);
+      }
     }
   };
   for (const auto& [name, expression] : job.sizes) {

@@ -13,6 +13,8 @@
 namespace kiln {
 namespace {
 
+constexpr uint32_t kTensorMapBytes = 128;
+
 // Those called `name`, or else those called that within a namespace.
 template <class Named>
 std::vector<const Named*> called(const std::vector<Named>& all, const std::string& name) {
@@ -195,6 +197,9 @@ class Linker {
         format.by_index =
             kernel.fetches_texels && format.rank == 1 && !format.linear && !format.normalized;
         note({buffer}, true, false);
+      } else if (const auto* map = std::get_if<TensorMap>(&launch.arguments[i])) {
+        note(map->start, true, true);
+        given_[map->start.buffer] = true;
       }
     }
   }
@@ -277,14 +282,18 @@ class Linker {
       throw bad_argument(buffer.name, "{} is given {} from byte {}; expected a multiple of {}",
                          what, buffer.name, place->offset, parameter.alignment);
     }
+    check_alignment(buffer, parameter.alignment, what);
+    return given;
+  }
+
+  void check_alignment(const PlanBuffer& buffer, uint32_t wanted, const std::string& what) const {
     if (const auto known = alignments_.find(buffer.name);
-        known != alignments_.end() && known->second < std::min(parameter.alignment, 16U)) {
+        known != alignments_.end() && known->second < std::min(wanted, 16U)) {
       throw bad_argument(buffer.name,
                          "{} is given {}, a view whose address is a multiple of only {}; expected "
                          "a multiple of {}, so pass a copy",
-                         what, buffer.name, known->second, parameter.alignment);
+                         what, buffer.name, known->second, wanted);
     }
-    return given;
   }
 
   Argument typed_value(const Argument& given, const KernelParameter& parameter,
@@ -294,6 +303,11 @@ class Linker {
       return given;
     }
     if (std::holds_alternative<TextureRef>(given) && parameter.dtype == DType::kUInt64) {
+      return given;
+    }
+    if (const auto* map = std::get_if<TensorMap>(&given);
+        map != nullptr && parameter.bytes == kTensorMapBytes) {
+      check_alignment(plan_.buffers[map->start.buffer], 16, what);
       return given;
     }
     if (const auto* untyped = std::get_if<Untyped>(&given);
@@ -313,6 +327,9 @@ class Linker {
     }
     if (std::holds_alternative<TextureRef>(given)) {
       return "a texture";
+    }
+    if (std::holds_alternative<TensorMap>(given)) {
+      return "a tensor map, which suits a `const __grid_constant__ CUtensorMap`";
     }
     const auto& number = std::get<Untyped>(given).number;
     return number ? "the number " + element_text(DType::kFloat64, *number) : "null";

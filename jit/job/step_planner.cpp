@@ -7,6 +7,7 @@
 #include "jit/job/geometry_limits.h"
 #include "jit/job/link.h"
 #include "jit/job/scope.h"
+#include "jit/job/tensor_map.h"
 
 namespace kiln {
 namespace {
@@ -132,6 +133,20 @@ class StepPlanner {
     return raw;
   }
 
+  TensorMap tensor_map(const JobTensorMap& given, const std::string& where) {
+    const auto evaluated = [&](const std::vector<std::string>& texts) {
+      std::vector<int64_t> numbers(texts.size());
+      std::ranges::transform(texts, numbers.begin(),
+                             [&](const std::string& text) { return scope_.evaluate(text, where); });
+      return numbers;
+    };
+    const BufferRef start = place(given.place, where);
+    const int64_t swizzle = given.swizzle.empty() ? 0 : scope_.evaluate(given.swizzle, where);
+    return checked_tensor_map(
+        {start, evaluated(given.shape), evaluated(given.strides), evaluated(given.box)}, swizzle,
+        plan_.buffers[start.buffer], device_);
+  }
+
   Argument argument(const JobArgument& given, const std::string& where) {
     if (const auto* untyped = std::get_if<Untyped>(&given)) {
       return *untyped;
@@ -143,6 +158,9 @@ class StepPlanner {
       const uint32_t texels = place(texture->buffer, where).buffer;
       plan_.textures.push_back({texels, checked_texture(plan_.buffers[texels], texture->format)});
       return TextureRef{static_cast<uint32_t>(plan_.textures.size() - 1)};
+    }
+    if (const auto* map = std::get_if<JobTensorMap>(&given)) {
+      return tensor_map(*map, where);
     }
     const auto& text = std::get<std::string>(given);
     if (trimmed(text) == "nullptr") {

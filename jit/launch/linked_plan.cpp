@@ -68,6 +68,8 @@ class LinkedPlan::Linker {
     for (const Argument& argument : launch.arguments) {
       if (const auto* place = std::get_if<BufferRef>(&argument)) {
         check(*place);
+      } else if (const auto* map = std::get_if<TensorMap>(&argument)) {
+        check(map->start);
       } else if (std::holds_alternative<Untyped>(argument)) {
         throw error(Code::kInternal, "{} is launched by a plan that was not linked", launch.kernel);
       }
@@ -85,9 +87,13 @@ class LinkedPlan::Linker {
 
 class LinkedPlan::Run {
  public:
-  Run(Queue& queue, const Places& places, const Cancellation& cancellation,
+  Run(const Plan& plan, Queue& queue, const Places& places, const Cancellation& cancellation,
       const Amendment* amendment)
-      : queue_(queue), places_(places), cancellation_(cancellation), amendment_(amendment) {}
+      : plan_(plan),
+        queue_(queue),
+        places_(places),
+        cancellation_(cancellation),
+        amendment_(amendment) {}
 
   void operator()(const Fill& fill) const { queue_.fill(at(fill.to), fill.value, fill.bytes); }
   void operator()(const Copy& copy) const { queue_.copy(at(copy.to), at(copy.from), copy.bytes); }
@@ -123,6 +129,9 @@ class LinkedPlan::Run {
     for (size_t i = 0; i < planned.size(); ++i) {
       if (const auto* raw = std::get_if<RawBytes>(&planned[i])) {
         arguments[i] = bytes_of(*raw);
+      } else if (const auto* map = std::get_if<TensorMap>(&planned[i])) {
+        const DType dtype = plan_.buffers[map->start.buffer].spec.dtype;
+        arguments[i] = maps_.emplace_front(queue_.describe(*map, dtype, at(map->start))).bytes;
       } else {
         pointers[i] = pointer(planned[i]);
         arguments[i] = std::as_bytes(std::span(&pointers[i], 1));
@@ -164,15 +173,18 @@ class LinkedPlan::Run {
     return at(std::get<BufferRef>(argument));
   }
 
+  const Plan& plan_;
   Queue& queue_;
   const Places& places_;
   const Cancellation& cancellation_;
   const Amendment* amendment_;
   std::forward_list<std::string> completed_;
+  std::forward_list<TensorMapBytes> maps_;
 };
 
 LinkedPlan::LinkedPlan(const Plan& plan, std::span<const Module* const> modules,
-                       const SymbolOf& symbol_of) {
+                       const SymbolOf& symbol_of)
+    : plan_(&plan) {
   auto& [before, steps, after] = parts_;
   for (uint32_t i = 0; i < plan.buffers.size(); ++i) {
     const PlanBuffer& buffer = plan.buffers[i];
@@ -189,7 +201,7 @@ LinkedPlan::LinkedPlan(const Plan& plan, std::span<const Module* const> modules,
 
 void LinkedPlan::enqueue(Part part, Queue& queue, const Places& places,
                          const Cancellation& cancellation, const Amendment* amendment) const {
-  Run run(queue, places, cancellation, amendment);
+  Run run(*plan_, queue, places, cancellation, amendment);
   for (const Found& step : parts_[static_cast<size_t>(part)]) {
     cancellation.check();
     std::visit(run, step);

@@ -58,6 +58,7 @@ class LinkedPlan {
   class Linker;
   class Run;
 
+  const Plan* plan_;
   std::array<std::vector<Found>, 3> parts_;
   bool uses_counters_ = false;
 };

@@ -1,6 +1,7 @@
 // What a plan's steps are enqueued on. CUDA and the emulator both provide these.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,7 +9,7 @@
 #include <string_view>
 
 #include "jit/core/cancellation.h"
-#include "jit/core/geometry.h"
+#include "jit/core/plan.h"
 
 namespace kiln {
 
@@ -40,6 +41,10 @@ struct KernelCall {
   std::span<const std::string> parameter_names;
 };
 
+struct alignas(128) TensorMapBytes {
+  std::array<std::byte, 128> bytes;
+};
+
 // Work that runs in order. It may finish, or fail, at any time after the call that enqueued it.
 class Queue {
  public:
@@ -48,6 +53,12 @@ class Queue {
   virtual void write(DeviceAddress to, std::span<const std::byte> from) = 0;
   virtual void copy(DeviceAddress to, DeviceAddress from, uint64_t bytes) = 0;
   virtual void fill(DeviceAddress to, uint8_t value, uint64_t bytes) = 0;
+
+  // What a kernel takes for this map, when its first element is at `start`.
+  virtual TensorMapBytes describe(const TensorMap& /*map*/, DType /*dtype*/,
+                                  DeviceAddress /*start*/) {
+    throw error(Code::kUnimplemented, "a tensor map needs a GPU; the emulator has no copy engine");
+  }
 
   // A fault is ABORTED with Reason::kKernelFault. Only the emulator can stop a running kernel.
   virtual void launch(const KernelCall& call, const Cancellation& cancellation) = 0;

@@ -198,7 +198,9 @@ Headers supplied_headers(const Outline& source, const std::vector<bool>& kept, M
   const bool toolkit_defines = !std::ranges::all_of(includes, leaves_integers_undefined);
   const bool as_for_nvrtc = toolkit_defines && makes_int64_long_long(source, kept);
   Headers headers = toolkit_defines && !as_for_nvrtc ? with_nvccs_integers(toolkit) : Headers();
-  if (!headers.empty()) {
+  const bool mends_integers = !headers.empty();
+  headers[std::string(kToolkitFile)] = std::exchange(text, {});
+  if (mends_integers) {
     text += "#undef LONG_MAX\n#undef ULONG_MAX\n";  // libcu++ makes them long long too.
     mentions.words.insert({"LONG_MAX", "ULONG_MAX"});
   }

@@ -16,10 +16,11 @@ struct SupplyOptions {
   bool bare_halves = false;  // without operators or conversions, as PyTorch builds them
 };
 
+constexpr std::string_view kToolkitFile = "kiln_toolkit.h";  // includes the toolkit's headers
 constexpr std::string_view kSuppliedFile = "kiln_supplied.h";
 
-// kSuppliedFile, to read before `source`, whose kept declarations are `kept` and mention
-// `mentions`. With it come any headers that stand in for the toolkit's.
+// Those two, to read in that order before `source`, whose kept declarations are `kept` and mention
+// `mentions`. With them come any headers that stand in for the toolkit's.
 Headers supplied_headers(const Outline& source, const std::vector<bool>& kept, Mentions mentions,
                          const std::filesystem::path& toolkit, const SupplyOptions& options);
 

@@ -109,6 +109,14 @@ class PlanHasher {
     hasher_.add(uint64_t{format.linear}).add(uint64_t{format.normalized});
   }
 
+  void add(const TensorMap& map) {
+    hasher_.add("tensor map").add(map.swizzle).add(map.shape.size());
+    add(map.start);
+    for (size_t axis = 0; axis < map.shape.size(); ++axis) {
+      hasher_.add(map.shape[axis]).add(map.strides[axis]).add(map.box[axis]);
+    }
+  }
+
   void add(const Untyped& untyped) {
     hasher_.add(!untyped.number                                   ? "null"
                 : std::holds_alternative<double>(*untyped.number) ? "real"

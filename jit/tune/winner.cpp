@@ -33,6 +33,27 @@ double doublings(int64_t extent) {
   return std::log2(std::max(std::abs(static_cast<double>(extent)), 0.5));
 }
 
+std::optional<double> distance_of(const std::map<std::string, Shape>& tuned,
+                                  const std::map<std::string, Shape>& call) {
+  double total = 0;
+  for (const auto& [name, extents] : tuned) {
+    const auto other = call.find(name);
+    if (other == call.end() || other->second.size() != extents.size()) {
+      return std::nullopt;
+    }
+    double overall = 0;
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      const double change = doublings(other->second[axis]) - doublings(extents[axis]);
+      overall += change;
+      total += std::abs(change);
+    }
+    if (std::abs(overall) > kFurthestDoublings + 1e-9) {
+      return std::nullopt;
+    }
+  }
+  return total;
+}
+
 }  // namespace
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CallTraits, program, device, emulated, job, kinds, sizes)
@@ -79,23 +100,35 @@ std::optional<double> distance(const CallTraits& tuned, const CallTraits& call) 
       return std::nullopt;
     }
   }
-  double total = 0;
-  for (const auto& [name, extents] : tuned.sizes) {
-    const auto other = call.sizes.find(name);
-    if (other == call.sizes.end() || other->second.size() != extents.size()) {
-      return std::nullopt;
-    }
-    double overall = 0;
-    for (size_t axis = 0; axis < extents.size(); ++axis) {
-      const double change = doublings(other->second[axis]) - doublings(extents[axis]);
-      overall += change;
-      total += std::abs(change);
-    }
-    if (std::abs(overall) > kFurthestDoublings + 1e-9) {
-      return std::nullopt;
+  return distance_of(tuned.sizes, call.sizes);
+}
+
+Kinship kinship_of(const Job& job, const Plan& plan) {
+  Hasher family;
+  for (const auto& [name, value] : job.source.constants) {
+    family.add(name).add(value);
+  }
+  for (const std::string& option : job.source.options) {
+    family.add(option);
+  }
+  for (const JobStep& step : job.steps) {
+    const auto* launch = std::get_if<JobLaunch>(&step);
+    family.add(launch != nullptr ? launch->kernel : "");
+  }
+  Kinship kinship;
+  for (uint32_t i = 0; i < plan.buffers.size(); ++i) {
+    const auto& [name, role, spec, start] = plan.buffers[i];
+    if (role != BufferRole::kScratch && !plan.variable_buffers.contains(i)) {
+      family.add(name).add(name_of(spec.dtype));
+      kinship.shapes[name] = spec.shape;
     }
   }
-  return total;
+  kinship.family = family.finish().hex();
+  return kinship;
+}
+
+std::optional<double> distance(const Kinship& tuned, const Kinship& call) {
+  return tuned.family == call.family ? distance_of(tuned.shapes, call.shapes) : std::nullopt;
 }
 
 std::string Winner::id() const {
@@ -133,12 +166,25 @@ void to_json(nlohmann::json& record, const Winner& winner) {
   if (!winner.traits.owner.empty()) {
     record["owner"] = winner.traits.owner;
   }
+  if (const auto& [family, shapes, rtol, atol] = winner.kinship; !family.empty()) {
+    record.update({{"family", family}, {"shapes", shapes}});
+    for (const auto& [name, tolerance] : {std::pair("rtol", rtol), std::pair("atol", atol)}) {
+      if (tolerance) {
+        record[name] = *tolerance;
+      }
+    }
+  }
 }
 
 void from_json(const nlohmann::json& record, Winner& winner) {
   winner = {record.get<CallTraits>(), record.at("plan"),       record.at("call"),   Config(),
             record.at("time_us"),     record.at("default_us"), record.at("created")};
   winner.traits.owner = record.value("owner", "");
+  const auto tolerance = [&](const char* name) {
+    return record.contains(name) ? std::optional(record[name].get<double>()) : std::nullopt;
+  };
+  winner.kinship = {record.value("family", ""), record.value("shapes", winner.kinship.shapes),
+                    tolerance("rtol"), tolerance("atol")};
   for (const auto& [name, value] : record.at("config").get_ref<const nlohmann::json::object_t&>()) {
     winner.config[name] = value.is_string()
                               ? text_value(winner.texts[name] = value.get<std::string>())

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "jit/job/job.h"
 #include "jit/tune/config_texts.h"
 
 namespace kiln {
@@ -28,6 +29,19 @@ CallTraits traits_of(const Signature& signature, const Source* source, const Cal
 // In doublings, and 0 for the same sizes. Nothing if a winner for `tuned` does not suit `call`.
 std::optional<double> distance(const CallTraits& tuned, const CallTraits& call);
 
+// What a job's winner shares with the same job at other sizes. It is no part of its id.
+struct Kinship {
+  std::string family;                   // a digest of the defines, kernels, buffers and dtypes
+  std::map<std::string, Shape> shapes;  // of the inputs and outputs
+  std::optional<double> rtol;           // These two are those of the sweep.
+  std::optional<double> atol;
+};
+
+// `plan` is that of any configuration.
+Kinship kinship_of(const Job& job, const Plan& plan);
+// As above, for a winner whose traits suit.
+std::optional<double> distance(const Kinship& tuned, const Kinship& call);
+
 struct Winner {
   CallTraits traits;
   std::string plan;  // for a job, the plan_digest() that was verified, in hex
@@ -37,6 +51,7 @@ struct Winner {
   double default_us = 0;
   double created = 0;  // in seconds since 1970
   ConfigTexts texts;
+  Kinship kinship;
 
   std::string id() const;
 };

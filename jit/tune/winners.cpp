@@ -15,6 +15,8 @@ constexpr const char* kExportFormat = "kiln-winners";
 constexpr int kExportVersion = 1;
 constexpr int kDeepestExport = 16;
 constexpr std::chrono::milliseconds kLookInterval{100};
+constexpr int kChecksAtOnce = 16;
+constexpr std::chrono::seconds kBetweenChecks{30};
 
 }  // namespace
 
@@ -137,6 +139,47 @@ std::optional<ChosenWinner> Winners::choose(const CallTraits& call, const Planne
     chosen = suiting(call, "", planner, true);
   }
   return chosen.empty() ? std::nullopt : std::optional(std::move(chosen[0]));
+}
+
+std::optional<ChosenWinner> Winners::choose_kin(const CallTraits& call, const Kinship& kinship,
+                                                const Planner& planner) {
+  const std::shared_ptr<const Index> all = index(false);
+  std::vector<std::pair<double, const Winner*>> near;
+  for (const std::string& owner : {call.owner, std::string()}) {
+    const auto found = all->find({call.program, owner});
+    for (size_t i = 0; found != all->end() && i < found->second.size(); ++i) {
+      const Winner& winner = found->second[i];
+      if (const auto apart = distance(winner.kinship, kinship);
+          apart && distance(winner.traits, call)) {
+        near.emplace_back(*apart, &winner);
+      }
+    }
+    if (!near.empty()) {
+      break;
+    }
+  }
+  std::ranges::stable_sort(near, {}, [](const auto& entry) { return entry.first; });
+  // At a tuned size, the call differs in its numbers, and may well do so every time.
+  for (size_t i = 0; i < near.size() && near[i].first > 0; ++i) {
+    try {
+      return ChosenWinner{*near[i].second, true, planner(near[i].second->config)};
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is not allowed at this size.
+    }
+  }
+  return std::nullopt;
+}
+
+bool Winners::may_check(const Winner& winner) {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  std::erase_if(checks_, [&](const auto& entry) { return entry.second < now; });
+  Clock::time_point& due =
+      checks_.try_emplace({winner.traits.owner, winner.kinship.family}, now).first->second;
+  if (due > now + (kChecksAtOnce - 1) * kBetweenChecks) {
+    return false;
+  }
+  due += kBetweenChecks;
+  return true;
 }
 
 std::optional<std::string> Winners::keep(const Winner& winner, const Planner& planner) {

@@ -31,6 +31,12 @@ class Winners {
   bool any_for(const std::string& program, const std::string& owner);
   // The nearest that suits, and the newest among equals. The owner's own come before shared ones.
   std::optional<ChosenWinner> choose(const CallTraits& call, const Planner& planner);
+  // Likewise for a job that has none, among its winners at other sizes. It has yet to be checked.
+  std::optional<ChosenWinner> choose_kin(const CallTraits& call, const Kinship& kinship,
+                                         const Planner& planner);
+  // Counts a check of such a winner, unless there have been too many lately. Each takes a worker,
+  // and a program whose sizes or numbers never repeat would wait for one at every call.
+  bool may_check(const Winner& winner);
   // In place of its owner's for the same call. Says why, if it is kept in memory alone.
   std::optional<std::string> keep(const Winner& winner, const Planner& planner);
 
@@ -53,6 +59,8 @@ class Winners {
   std::shared_ptr<const Index> index_;
   Clock::time_point looked_;
   std::filesystem::file_time_type changed_;
+  // By owner and family: when the checks so far would have been due, at the steady rate.
+  std::map<std::pair<std::string, std::string>, Clock::time_point> checks_;
 };
 
 std::string export_winners(const std::vector<Winner>& winners);

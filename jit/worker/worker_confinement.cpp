@@ -13,6 +13,7 @@
 
 #include "base/file_descriptor.h"
 #include "jit/core/process/confinement.h"
+#include "jit/worker/worker_options.h"
 
 namespace kiln {
 namespace {
@@ -77,6 +78,15 @@ void allow_driver(void* driver, Confinement& allowed) {
   setenv("CUDA_CACHE_DISABLE", "1", 1);
 }
 
+void allow_counters(const WorkerSetup& setup, Confinement& allowed) {
+  if (const fs::path cupti = setup.cupti; !cupti.empty()) {
+    allowed.readable.insert(allowed.readable.end(),
+                            {cupti, cupti.parent_path() / "libnvperf_host.so",
+                             cupti.parent_path() / "libnvperf_target.so"});
+    allowed.counters = setup.for_owner;
+  }
+}
+
 // Through the server's terminal, a worker could read what its owner types, and type commands.
 void leave_terminal() {
   if (const FileDescriptor own(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK)); own) {
@@ -91,13 +101,15 @@ void leave_terminal() {
 
 }  // namespace
 
-void confine_worker(bool wants_gpu, const std::vector<fs::path>& secrets) {
+void confine_worker(const WorkerSetup& setup, const std::vector<fs::path>& secrets) {
+  const bool wants_gpu = !is_emulator(setup.device);
   // The C library counts cores and finds its stack in these.
   Confinement allowed{.readable = {"/proc/self", "/sys/devices/system/cpu"}, .withheld = secrets};
   // Loading the driver starts no thread; cuInit does.
   if (void* driver = wants_gpu ? dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL) : nullptr) {
     have_device_files_made(driver);
     allow_driver(driver, allowed);
+    allow_counters(setup, allowed);
   }
   leave_terminal();
   // Never closed. The kernel may drop a folder of /proc that nobody holds, and its rule with it.

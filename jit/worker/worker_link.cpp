@@ -69,9 +69,10 @@ WorkerLink::WorkerLink(Spawner& spawner, const WorkerOptions& options,
         Line{std::move(ours), reinterpret_cast<Staging*>(shared_.bytes().data()) + i}));
   }
   Channel& control = process_->channel();
-  control.send(encode(WorkerSetup{options.device, options.module_bytes, options.for_jobs,
-                                  static_cast<uint32_t>(spin_.count())}),
-               descriptors);
+  control.send(
+      encode(WorkerSetup{options.device, options.module_bytes, options.for_jobs,
+                         static_cast<uint32_t>(spin_.count()), options.cupti, options.for_owner}),
+      descriptors);
   hello_ = decode<WorkerHello>(await(control, nullptr, cancellation));
   if (hello_.failure) {
     hello_.failure->raise();

@@ -30,10 +30,10 @@ std::unique_ptr<Backend> open_backend(const WorkerSetup& setup, std::string& not
   if (device != "auto") {
     return make_cuda_backend(
         static_cast<int>(parse_number<int64_t>(device.substr(device.find(':') + 1)).value()),
-        setup.for_jobs);
+        setup.for_jobs, setup.cupti);
   }
   try {
-    return make_cuda_backend(0, setup.for_jobs);
+    return make_cuda_backend(0, setup.for_jobs, setup.cupti);
   } catch (const Error& failure) {
     // A GPU that is there but does not work is worth an error, not a silent thousandfold slowdown.
     if (failure.detail().reason != Reason::kNoDevice) {
@@ -67,7 +67,7 @@ void serve(Channel& control, std::span<char*> arguments) {
   const bool wants_gpu = !is_emulator(setup.device);
   try {
     if (confined) {
-      confine_worker(wants_gpu, {arguments.begin() + 1, arguments.end()});
+      confine_worker(setup, {arguments.begin() + 1, arguments.end()});
     }
     std::unique_ptr<Backend> backend = open_backend(setup, hello.note);
     // The emulator checks every access, and margins would hide some from it.

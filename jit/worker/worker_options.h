@@ -21,6 +21,9 @@ struct WorkerOptions {
   bool unconfined = false;
   // Files and folders that a worker may not open, even if they lie among those that it needs.
   std::vector<std::filesystem::path> secrets;
+  std::filesystem::path cupti;  // the library, if there is one
+  // Only the server's owner can reach it, so it keeps the right to read counters if it has that.
+  bool for_owner = false;
 };
 
 // A worker that has this as its first argument confines itself. The secrets' paths follow.

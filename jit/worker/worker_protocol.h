@@ -30,6 +30,8 @@ struct WorkerSetup {
   uint64_t module_bytes = 0;
   bool for_jobs = false;
   uint32_t spin_us = 0;  // how long a data channel's thread waits at its mailbox before it sleeps
+  std::string cupti;
+  bool for_owner = false;
 };
 
 struct WorkerHello {
@@ -112,10 +114,14 @@ KILN_ENCODE(DeviceFacts, v.id, v.name, v.emulated, v.compute_capability, v.sm_co
             v.max_shared_bytes, v.l2_bytes, v.memory_bytes, v.uuid, v.exclusive)
 KILN_ENCODE(TierStats, v.entries, v.bytes, v.limit_bytes, v.hits, v.evictions)
 KILN_ENCODE(DeviceUsage, v.memory.used_bytes, v.memory.reserved_bytes, v.modules)
-KILN_ENCODE(WorkerSetup, v.device, v.module_bytes, v.for_jobs, v.spin_us)
+KILN_ENCODE(WorkerSetup, v.device, v.module_bytes, v.for_jobs, v.spin_us, v.cupti, v.for_owner)
 KILN_ENCODE(WorkerHello, v.failure, v.facts, v.note)
 KILN_ENCODE(LineProfile, v.kernel, v.place, v.global_accesses, v.sectors, v.excess_sectors,
             v.shared_accesses, v.bank_conflicts, v.branches, v.divergent_branches)
+KILN_ENCODE(KernelProfile, v.kernel, v.time_us, v.occupancy, v.dram_bytes, v.dram_use, v.l2_bytes,
+            v.l2_use, v.l1_use, v.shared_passes, v.bank_conflicts, v.tensor_use, v.sm_use, v.stall,
+            v.stall_share)
+KILN_ENCODE(Profile, v.lines, v.kernels, v.refusal)
 KILN_ENCODE(WorkerReply, v.failure, v.poisoned, v.needs_code, v.imported_bytes, v.outcome.times_us,
             v.outcome.printed, v.outcome.host_gaps, v.outcome.profile, v.usage)
 

@@ -17,7 +17,8 @@ __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
       tally[r] = Tally::empty();
     }
     tally_rows(
-        ring, walk, rows, [&](const BandWalk& at) { return ring.facts_of(at.band, at.tile); }, tally);
+        ring, walk, rows, [&](const BandWalk& at) { return ring.facts_of(at.band, at.tile); },
+        tally);
 #pragma unroll
     for (int r = 0; r < 2 * kBands; ++r) {
       const Tally whole = warp_reduce<4>(tally[r], merged);

@@ -107,7 +107,8 @@ class CircleLoss final : public Op {
             .outputs = {{"output", "0-d."},
                         {"logsumexp_positive", "float64: 0-d, or [B] with per_anchor.", true},
                         {"logsumexp_negative", "The same for the negative pairs.", true}},
-            .tunables = {{"X", {0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15}}, {"PRODUCT", {0, 1, 2}},
+            .tunables = {{"X", {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}},
+                         {"PRODUCT", {0, 1, 2}},
                          {"WARPS", {0, 1, 2, 4, 8}},
                          {"WARP_ROWS", {0, 16, 32}},
                          {"COLUMNS", {0, 16, 32, 64, 128}},
@@ -163,10 +164,11 @@ class CircleLoss final : public Op {
     plan.add_launch(
         {small_batch_, std::move(constants), {"small_batch_loss"}},
         {.grid = {blocks}, .block = {32 * kWarps}},
-        with_results({problem.input, problem.labels, by_value(problem.rows), by_value(problem.width),
-                      plan.add_buffer("partials", BufferRole::kScratch, {problem.real(), {blocks, 4}}),
-                      CounterRef{}},
-                     plan, problem, call));
+        with_results(
+            {problem.input, problem.labels, by_value(problem.rows), by_value(problem.width),
+             plan.add_buffer("partials", BufferRole::kScratch, {problem.real(), {blocks, 4}}),
+             CounterRef{}},
+            plan, problem, call));
   }
 
   void plan_triangle(Plan& plan, const Problem& problem, const Call& call,

@@ -51,7 +51,8 @@ __device__ void tally_rows(Ring& ring, const Walk& walk, uint32_t rows, FactsOf 
                            Tally (&tallies)[kTallies]) {
   for_each_row(ring, walk, facts_of, [&](const Row& row, int own, const Walk& at) {
     tally_row(tallies[0], row.similarities, row.positives,
-              is_irregular(at.tile, rows, kUpperOnly, at.band), row_of(own, at.band), at.tile, rows);
+              is_irregular(at.tile, rows, kUpperOnly, at.band), row_of(own, at.band), at.tile,
+              rows);
     // They take turns at the front, as an index that varies would put them in local memory.
     const Tally done = tallies[0];
 #pragma unroll

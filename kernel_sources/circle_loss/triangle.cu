@@ -58,20 +58,20 @@ __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
   TriangleWalk walk(rows, uint64_t{blockIdx.x} * run + min(blockIdx.x, longer),
                     run + (blockIdx.x < longer));
   await_previous_kernel();
-  with_ring(
-      packed, static_cast<const RowFacts*>(facts), rows, lines, walk,
-      [&](RingFor<TriangleWalk>& ring) {
-        Tally tally[1] = {Tally::empty()};
-        const auto facts_of = [&](const TriangleWalk& at) {
+  with_ring(packed, static_cast<const RowFacts*>(facts), rows, lines, walk,
+            [&](RingFor<TriangleWalk>& ring) {
+              Tally tally[1] = {Tally::empty()};
+              const auto facts_of = [&](const TriangleWalk& at) {
 #if PADDED
-          return ring.facts_of(at.band, at.tile);
+                return ring.facts_of(at.band, at.tile);
 #else
           return BareLabels{static_cast<const LABEL*>(facts), rows - 1, at.band, at.tile};
 #endif
-        };
-        tally_rows(ring, walk, rows, facts_of, tally);
-        if (grid_reduce<kThreads>(tally[0], Tally::empty(), merged, partials, arrivals)) {
-          *loss = convert<INPUT>(loss_of_triangle(tally[0], *logsumexp_positive, *logsumexp_negative));
-        }
-      });
+              };
+              tally_rows(ring, walk, rows, facts_of, tally);
+              if (grid_reduce<kThreads>(tally[0], Tally::empty(), merged, partials, arrivals)) {
+                *loss = convert<INPUT>(
+                    loss_of_triangle(tally[0], *logsumexp_positive, *logsumexp_negative));
+              }
+            });
 }

@@ -15,14 +15,14 @@ from typing import NamedTuple
 Version = tuple[int, int]
 
 
-def cuda_12(nvrtc: str, nvcc: str, runtime: str, cccl: str) -> list[str]:
+def cuda_12(nvrtc: str, nvcc: str, runtime: str, cccl: str, **more: str) -> list[str]:
     # Before CUDA 13, the crt/ headers are in the nvcc wheel.
-    pins = {"nvrtc": nvrtc, "nvcc": nvcc, "runtime": runtime, "cccl": cccl}
+    pins = {"nvrtc": nvrtc, "nvcc": nvcc, "runtime": runtime, "cccl": cccl, **more}
     return [f"nvidia-cuda-{name}-cu12=={version}" for name, version in pins.items()]
 
 
-def cuda_13(nvrtc: str, runtime: str, cccl: str) -> list[str]:
-    pins = {"nvrtc": nvrtc, "crt": nvrtc, "runtime": runtime, "cccl": cccl}
+def cuda_13(nvrtc: str, runtime: str, cccl: str, cupti: str) -> list[str]:
+    pins = {"nvrtc": nvrtc, "crt": nvrtc, "runtime": runtime, "cccl": cccl, "cupti": cupti}
     return [f"nvidia-cuda-{name}=={version}" for name, version in pins.items()]
 
 
@@ -30,9 +30,9 @@ WHEELS = {
     # NVRTC cannot read the CUB of the older CCCL wheels, which includes the host's headers.
     (12, 0): cuda_12("12.0.140", "12.0.140", "12.0.146", "12.8.90"),
     (12, 4): cuda_12("12.4.127", "12.4.131", "12.4.127", "12.8.90"),
-    (12, 8): cuda_12("12.8.93", "12.8.93", "12.8.90", "12.8.90"),
-    (12, 9): cuda_12("12.9.86", "12.9.86", "12.9.79", "12.9.27"),
-    (13, 0): cuda_13("13.0.88", "13.0.96", "13.0.85"),
+    (12, 8): cuda_12("12.8.93", "12.8.93", "12.8.90", "12.8.90", cupti="12.8.90"),
+    (12, 9): cuda_12("12.9.86", "12.9.86", "12.9.79", "12.9.27", cupti="12.9.79"),
+    (13, 0): cuda_13("13.0.88", "13.0.96", "13.0.85", cupti="13.0.85"),
 }
 OLDEST_GPU_OF_CUDA_13 = (7, 5)
 # The first CUDA that compiles for each of the GPUs that 12.0 does not know.

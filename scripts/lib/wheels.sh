@@ -33,7 +33,8 @@ fetch_cuda_wheels() {
     cp -rlf "$part/." "$partial/toolkit/include"
   done
   find "$partial/toolkit/include" -name __init__.py -delete
-  find "$partial/wheels" -name 'libnvrtc*.so.*' ! -name '*.alt.*' \
+  find "$partial/wheels" \( -name 'libnvrtc*.so.*' -o -name 'libcupti.so.*' -o -name 'libnvperf*.so' \) \
+    ! -name '*.alt.*' \
     -exec mv -t "$partial/toolkit/lib" {} +
   find "$partial"/wheels/nvidia_cuda_runtime*.dist-info -iname license.txt \
     -exec mv {} "$partial/toolkit/EULA.txt" \;

@@ -22,10 +22,16 @@ struct Engine {
         store(config.store, {.info = [this](const std::string& text) { log.info("{}", text); },
                              .warn = [this](const std::string& text) { log.warn("{}", text); }}),
         jit(store, compilers),
-        devices(spawner, config.devices, config.worker, config.job_workers, log,
+        devices(spawner, config.devices, worker_options(), config.job_workers, log,
                 [this](bool ready) { health.set_device_ready(ready); }),
         quotas(config.limits, config.job_workers.most),
         workspaces(quotas, log) {}
+
+  WorkerOptions worker_options() const {
+    WorkerOptions options = config.worker;
+    options.cupti = find_cupti(compilers.toolkit());
+    return options;
+  }
 
   const ServerConfig& config;
   const Log& log;

@@ -5,10 +5,12 @@
 
 namespace kiln {
 
-// The most wasteful lines first, and no more than a response has room for.
-Profile worst_lines(Profile profile);
+// With the most wasteful lines first, and texts that are fit for a message.
+Profile presentable(Profile profile);
 
-// One sentence, on the first of those.
-std::string diagnosis(const Profile& worst);
+// A sentence on the emulator's first line.
+std::string diagnosis(const std::vector<LineProfile>& worst);
+// A sentence on what bounds a GPU's longest kernel, or on why it has no counters.
+std::string diagnosis(const Profile& profile);
 
 }  // namespace kiln

@@ -52,6 +52,17 @@ Generator other_values(DType dtype, double largest) {
   return {Distribution::kRandint, 1, has_sign ? -reach : 0, reach};
 }
 
+// A sweep keeps its tensors on the host, but for those that it can generate again.
+MemoryAccount::Charge charge_for_copies(Engine& engine, const Request& request, const Plan& plan,
+                                        const RequestContext& context) {
+  uint64_t bytes = plan.bytes_of(BufferRole::kOutput) + plan.bytes_of(BufferRole::kInPlace);
+  for (const auto& [name, storage] : request.storage) {
+    bytes += std::holds_alternative<Generator>(storage) ? 0 : request.call.inputs.at(name).bytes();
+  }
+  return engine.quotas.sweep_memory(context.cancellation.caller())
+      ->charge("the host's copies of the sweep's tensors", bytes);
+}
+
 }  // namespace
 
 Candidates::Candidates(Engine& engine, const Request& request, const Config& first, bool warm_l2,
@@ -63,6 +74,7 @@ Candidates::Candidates(Engine& engine, const Request& request, const Config& fir
       first_(first),
       first_plan_(request.plan_with(first, device_)),
       warm_l2_(warm_l2),
+      host_copies_(charge_for_copies(engine, request, first_plan_, context)),
       rig_(engine, request, first_plan_, context),
       time_limit_(time_limit_of(request, engine.config, device_)) {
   const Expectation none;
@@ -277,6 +289,12 @@ void Candidates::check_and_time(Trial& trial, const SamplingRule& rule) {
     return fail(trial, TrialStatus::kMismatch, verdict.failures);
   }
   trial.check_seconds = Seconds(Clock::now() - start).count();
+  for (const Comparison& comparison : timer.report().verdict.value().comparisons) {
+    saw_values_ = saw_values_ || comparison.max_expected > 0;
+  }
+  if (rule.most == 0) {
+    return;
+  }
   const Measurement measurement = timer.time(rule, !warm_l2_);
   if (!std::exchange(any_passed_, true)) {
     std::ranges::copy(timer.report().warnings, std::back_inserter(warnings_));

@@ -19,6 +19,10 @@ class Candidates final : public TrialRunner {
   void compile(Trial& trial, const Cancellation& cancellation) const override;
   void run(Trial& trial, const SamplingRule& rule) override;
   void note_passed(const Trial& trial) override;
+  // As run(), but it times nothing.
+  void check(Trial& trial) { run(trial, SamplingRule::exactly(0)); }
+  // Whether a trial has been expected to give anything but zeros.
+  bool saw_values() const { return saw_values_; }
 
   // What outputs are checked against, for people.
   std::string reference() const;
@@ -39,21 +43,22 @@ class Candidates final : public TrialRunner {
   Config first_;
   Plan first_plan_;
   bool warm_l2_;
+  MemoryAccount::Charge host_copies_;
   Rig rig_;
   Digest circumstances_;            // what all the trials' keys share
   std::vector<size_t> unexpected_;  // the outputs that are compared with the first's
   bool has_reference_ = false;
   std::chrono::duration<double> time_limit_;
   bool any_passed_ = false;
+  bool saw_values_ = false;
   std::vector<std::string> warnings_;
 };
 
-// The configurations that a sweep of a request may try.
 // Its inputs and outputs.
 std::map<std::string, TensorSpec> tensors_of(const Plan& plan);
 
-// A configuration that cannot be planned is one that restrictions or the device's limits rule out.
-// Throws if that leaves none.
+// The configurations that a sweep of a request may try. One that cannot be planned is one that
+// restrictions or the device's limits rule out. Throws if that leaves none.
 Space space_of(const Request& request, const v1::TuneRequest& message, const DeviceFacts& device,
                const Cancellation& cancellation);
 

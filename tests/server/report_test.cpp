@@ -6,6 +6,7 @@
 
 #include "server/report/charts.h"
 #include "server/report/findings.h"
+#include "server/report/profile.h"
 
 namespace kiln {
 namespace {
@@ -140,6 +141,23 @@ TEST(Page, StaysSmallAndKeepsTheWinnerOfAHugeSweep) {
                             "<tr class=\"chosen\"><td>100000</td>", "14,286 trials"}) {
     EXPECT_NE(page.find(words), std::string::npos) << words;
   }
+}
+
+TEST(Diagnosis, NamesTheBusiestUnitOfTheLongestKernel) {
+  const auto of = [](KernelProfile longest) {
+    longest.kernel = "k";
+    longest.time_us = 9;
+    return diagnosis(Profile{.kernels = {{.kernel = "brief", .time_us = 1, .l2_use = 1}, longest}});
+  };
+  EXPECT_EQ(of({.dram_use = 0.9, .l2_use = 0.7}), "k is bound by DRAM, at 90% of the peak rate.");
+  EXPECT_THAT(of({.tensor_use = 0.8, .sm_use = 0.8}), HasSubstr("by the tensor cores"));
+  EXPECT_THAT(of({.tensor_use = 0.4, .sm_use = 0.8}), HasSubstr("by its instructions"));
+  EXPECT_THAT(of({.l1_use = 0.9, .shared_passes = 32, .bank_conflicts = 31}),
+              HasSubstr("by bank conflicts"));
+  EXPECT_EQ(of({.occupancy = 0.12, .dram_use = 0.3, .stall = "barrier"}),
+            "k is bound by latency: no unit is over 30% busy, its occupancy is 12%, and its warps "
+            "mostly wait for each other, at barriers.");
+  EXPECT_EQ(diagnosis(Profile{.refusal = "why"}), "The GPU gives no counters: why.");
 }
 
 }  // namespace

@@ -71,6 +71,7 @@ class Grammar {
     add_tune();
     add_winners();
     add_compile();
+    add_export();
     add_cache();
     command(app_, "info", "Show the server's devices, compiler and limits", Command::kInfo);
   }
@@ -80,7 +81,7 @@ class Grammar {
       app_.parse(std::vector(arguments.rbegin(), arguments.rend()));
       if (!version_ && app_.get_subcommands().empty()) {
         throw CLI::RequiredError(
-            "a command (serve, ops, run, bench, tune, winners, compile, cache or info)");
+            "a command (serve, ops, run, bench, tune, winners, compile, export, cache or info)");
       }
     } catch (const CLI::CallForHelp&) {
       out_.command = Command::kHelp;
@@ -241,7 +242,7 @@ class Grammar {
     parsed(bench, "--samples", "N", "How many runs to time (default: the server chooses)",
            [this](const auto& text) { out_.bench.samples = parse_count(text, 1, kMostSamples); });
     bench.add_flag("--warm-l2", out_.bench.warm_l2, "Do not flush L2 between runs");
-    bench.add_flag("--profile", out_.bench.profile, "On the emulator, count each line's waste");
+    bench.add_flag("--profile", out_.bench.profile, "Also say why it is slow, from counters");
   }
 
   void add_tune() {
@@ -258,6 +259,8 @@ class Grammar {
         ->excludes(budget, trials);
     parsed(tune, "--search-seed", "N", "Varies the order of a search (default 0)",
            [&options](const auto& text) { options.seed = parse_count(text, 0, UINT64_MAX); });
+    repeatable(tune, "--at", "'NAME=VALUE...'", "Tune at each of these sizes, sharing the budget",
+               out_.sizes);
     tune.add_flag("--fresh", options.fresh, "Time even the trials that are remembered");
     tune.add_flag("--warm-l2", options.warm_l2, "Do not flush L2 between runs");
     named(tune, "--report", "FILE", "Write a web page about the sweep", out_.report_file);
@@ -307,6 +310,18 @@ class Grammar {
       out_.compile.want_cubin = true;
     });
     add_call(compile, "A CUDA source file, a job file (.toml), or an op's name");
+  }
+
+  void add_export() {
+    CLI::App& app =
+        command(app_, "export", "Write a tuned op or job as files that run with no server",
+                Command::kExport);
+    parsed(app, "-o", "DIR", "The folder to write", [this](const std::string& text) {
+      out_.output_dir = text.empty() ? throw bad_input("the name is empty") : text;
+    })->required();
+    repeatable(app, "--arch", "ARCH", "A target (default: the GPU's, else sm_90)", out_.archs)
+        ->delimiter(',');
+    add_call(app, "An op's name, or a job file");
   }
 
   void add_cache() {

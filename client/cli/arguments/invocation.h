@@ -25,6 +25,7 @@ enum class Command {
   kWinnersShare,
   kWinnersForget,
   kCompile,
+  kExport,
   kCacheStats,
   kCachePrune,
   kCacheClear,
@@ -66,6 +67,7 @@ struct Invocation {
   bool untuned = false;
 
   client::TuneOptions tune;
+  std::vector<std::string> sizes;  // Each has further NAME=VALUE words, for a sweep of its own.
   std::string report_file;
   std::string csv_file;
   std::string winners_file;  // "-" is a standard stream.
@@ -78,6 +80,7 @@ struct Invocation {
   std::vector<std::string> compiler_options;
   std::vector<std::string> kernels;
   std::string cubin_file;
+  std::vector<std::string> archs;
 
   client::PruneOptions prune;
 };

@@ -47,6 +47,16 @@ struct TuneAnswer {
   std::string csv_file;
 };
 
+struct SweepsAnswer {
+  std::vector<std::string> sizes;  // As each --at gave them.
+  std::vector<TuneAnswer> sweeps;
+};
+
+struct CallExportAnswer {
+  std::string folder;
+  client::ExportResult result;
+};
+
 struct WinnersAnswer {
   std::string program;  // Empty for all.
   std::vector<client::Winner> winners;
@@ -80,8 +90,8 @@ struct InfoAnswer {
 using Answer =
     std::variant<VersionAnswer, std::vector<client::OpDescription>, client::OpDescription,
                  RunAnswer, BenchAnswer, CompileAnswer, CacheAnswer, client::CacheRemoval,
-                 InfoAnswer, TuneAnswer, WinnersAnswer, ShareAnswer, ExportAnswer,
-                 client::WinnerImport, client::TuningRemoval>;
+                 InfoAnswer, TuneAnswer, SweepsAnswer, CallExportAnswer, WinnersAnswer, ShareAnswer,
+                 ExportAnswer, client::WinnerImport, client::TuningRemoval>;
 
 // What goes to each stream.
 struct Printout {

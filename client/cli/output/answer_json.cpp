@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+#include <ranges>
 
 #include "client/cli/output/answer.h"
 #include "client/cli/output/tensor_summary.h"
@@ -213,6 +214,22 @@ Json whole(const TuneAnswer& answer) {
                {"csv_file", answer.csv_file}});
   null_if_empty(json, {"report_file", "csv_file"});
   return json;
+}
+
+Json whole(const SweepsAnswer& answer) {
+  Json sweeps = Json::array();
+  for (size_t i = 0; i < answer.sweeps.size(); ++i) {
+    sweeps.emplace_back(whole(answer.sweeps[i]))["at"] = answer.sizes[i];
+  }
+  return {{"sweeps", sweeps}};
+}
+
+Json whole(const CallExportAnswer& answer) {
+  const auto files = std::views::keys(answer.result.files);
+  return {{"folder", answer.folder},
+          {"files", std::vector(files.begin(), files.end())},
+          {"targets", show(answer.result.targets)},
+          {"warnings", answer.result.warnings}};
 }
 
 Json whole(const ExportAnswer& answer) {

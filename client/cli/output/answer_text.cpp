@@ -93,6 +93,9 @@ void add_winner(Table& table, const Configured& result) {
     if (result.winner_is_nearest) {
       table.add({"", result.winner->call});
     }
+    if (result.winner_is_nearest && result.winner->job) {
+      table.add({"", "checked against the defaults at this size"});
+    }
   }
 }
 
@@ -196,8 +199,25 @@ std::string profile_text(const BenchResult& result) {
   const auto of = [](uint64_t part, uint64_t whole) {
     return whole == 0 ? std::string("-") : fmt::format("{} in {}", part, whole);
   };
+  const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
+  const auto traffic = [&](double bytes, double use) {
+    return fmt::format("{}, {}", size_text(static_cast<uint64_t>(bytes)), percent(use));
+  };
   Table table("  ", 1);
-  table.add({"line", "excess sectors", "bank conflicts", "divergent branches"});
+  if (!result.counters.empty()) {
+    table.add(
+        {"kernel", "time", "occupancy", "DRAM", "L2", "bank conflicts", "tensor", "main stall"});
+  }
+  for (const KernelProfile& one : result.counters) {
+    table.add(
+        {one.kernel, microseconds_text(one.time_us), percent(one.occupancy),
+         traffic(one.dram_bytes, one.dram_use), traffic(one.l2_bytes, one.l2_use),
+         of(static_cast<uint64_t>(one.bank_conflicts), static_cast<uint64_t>(one.shared_passes)),
+         percent(one.tensor_use), one.stall + ", " + percent(one.stall_share)});
+  }
+  if (!result.profile.empty()) {
+    table.add({"line", "excess sectors", "bank conflicts", "divergent branches"});
+  }
   for (const auto& line : result.profile | std::views::take(kMostRows)) {
     table.add({line.place, of(line.excess_sectors, line.sectors),
                of(line.bank_conflicts, line.shared_accesses),
@@ -258,6 +278,31 @@ Printout show(const CompileAnswer& answer) {
   }
   // Code has standard output to itself, so that it can be redirected to a file.
   return code.empty() ? Printout{report} : Printout{code, report};
+}
+
+Printout show(const SweepsAnswer& answer) {
+  Printout all;
+  for (size_t i = 0; i < answer.sweeps.size(); ++i) {
+    const Printout one = tuning_text(answer.sweeps[i]);
+    all.out += fmt::format("{}At {}\n\n{}", i == 0 ? "" : "\n", answer.sizes[i], one.out);
+    all.err += all.err.find(one.err) == std::string::npos ? one.err : "";
+  }
+  return all;
+}
+
+Printout show(const CallExportAnswer& answer) {
+  Table table("  ");
+  for (const ExportedTarget& target : answer.result.targets) {
+    table.add({target.arch, config_text(target),
+               target.tuned_on.empty() ? "not tuned" : "tuned on " + target.tuned_on});
+  }
+  Printout printout{fmt::format("{} written to {}\n\n{}",
+                                counted(answer.result.files.size(), "file"), answer.folder,
+                                table.text())};
+  for (const std::string& warning : answer.result.warnings) {
+    printout.err += fmt::format("warning: {}\n", warning);
+  }
+  return printout;
 }
 
 Printout show(const CacheAnswer& answer) {

@@ -149,8 +149,21 @@ RawBytes raw_bytes(const Field& field) {
   return raw;
 }
 
+TensorMap tensor_map(const Field& table) {
+  table.allow_only({"tensor_map", "offset", "box", "swizzle", "shape", "strides"});
+  TensorMap map = {{table.need("tensor_map").text()}, extents(table.need("box"))};
+  read_key(table, "offset", map.start.offset, expression);
+  read_key(table, "swizzle", map.swizzle, expression);
+  read_key(table, "shape", map.shape, extents);
+  read_key(table, "strides", map.strides, extents);
+  return map;
+}
+
 Argument table_argument(const Field& table) {
-  table.allow_only({"buffer", "offset", "null", "raw"});
+  if (table.find("tensor_map")) {
+    return tensor_map(table);
+  }
+  table.allow_only({"buffer", "offset", "null", "raw", "tensor_map"});
   if (const auto null = table.find("null")) {
     table.allow_only({"null"});
     return null->truth() ? Argument(nullptr) : throw null->expected("true");

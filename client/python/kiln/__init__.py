@@ -26,6 +26,7 @@ __all__ = [
     "DroppedCode",
     "Error",
     "ExpectedOp",
+    "Exported",
     "FailedPreconditionError",
     "HostCopyWarning",
     "Image",
@@ -35,6 +36,7 @@ __all__ = [
     "Kernel",
     "KernelFaultError",
     "KernelParameter",
+    "KernelProfile",
     "KernelResources",
     "KernelTimeoutError",
     "KilnWarning",
@@ -58,6 +60,7 @@ __all__ = [
     "Source",
     "Spec",
     "Tensor",
+    "TensorMap",
     "Texture",
     "Throughput",
     "TlsError",
@@ -74,6 +77,7 @@ __all__ = [
     "Winner",
     "WorkspaceLostError",
     "connect",
+    "load",
     "restore_module",
 ]
 
@@ -81,11 +85,13 @@ if TYPE_CHECKING:
     from kiln._connection import Connection, connect
     from kiln._errors import *  # noqa: F403
     from kiln._expectation import ExpectedOp
+    from kiln._jobs.arguments import TensorMap
     from kiln._jobs.job import Job
     from kiln._jobs.kernel import Kernel, Launch
     from kiln._jobs.module import Module
     from kiln._jobs.saving import restore_module
     from kiln._jobs.texture import Texture
+    from kiln._launch.exported import Exported, load
     from kiln._launch.prepared import Prepared
     from kiln._results import *  # noqa: F403
     from kiln._source import Source
@@ -103,6 +109,8 @@ else:
         "_tuning.results",
         "_jobs.kernel",
         "_jobs.texture",
+        "_jobs.arguments",
+        "_launch.exported",
         "_connection",
         "_jobs.saving",
     )

@@ -18,6 +18,7 @@ from kiln._errors import (
     Error,
     InvalidArgumentError,
     ResourceExhaustedError,
+    warn,
 )
 from kiln._expectation import EXPECT_OPTIONS
 from kiln._jobs.encoding import flag
@@ -25,6 +26,7 @@ from kiln._jobs.inline_source import inline_source
 from kiln._jobs.job import Job
 from kiln._jobs.module import Module
 from kiln._jobs.signature import JobSignature
+from kiln._launch.exported import write_export
 from kiln._launch.module import InProcessModule
 from kiln._launch.native import check
 from kiln._launch.prepared import Prepared
@@ -50,11 +52,11 @@ from kiln._results import (
 )
 from kiln._session import Session, check_seconds
 from kiln._signature import RUN_OPTIONS, TUNE_SETTINGS, Signature
-from kiln._source import Source, SourceLike, compile_on, encode_source
+from kiln._source import Source, SourceLike, compile_on, encode_source, strings, table
 from kiln._spec import Layout, ShapeLike, Spec, dtype_of, shape_of, unsigned
 from kiln._tensor import Tensor
 from kiln._tuning.records import TuningRecords
-from kiln._tuning.results import TuneResult
+from kiln._tuning.results import TuneResult, path_of
 from kiln._tuning.sweep import Sweep, Watcher
 from kiln.v1 import kiln_pb2 as pb
 
@@ -266,6 +268,30 @@ class Connection(TuningRecords):
             signature = find_op(self._signatures, program)
         return Prepared(self._session, signature, *signature.bind(args, kwargs, _PLAN_OPTIONS))
 
+    def export(
+        self,
+        program: Program,
+        folder: str | os.PathLike[str],
+        /,
+        *args: Any,
+        arch: str | Sequence[str] = (),
+        **kwargs: Any,
+    ) -> None:
+        """Writes an op or a job to a folder, with its winner, for `kiln.load`.
+
+        It takes the arguments of `plan`, and serves those shapes alone.
+
+        Args:
+            arch: The targets, such as "sm_90". By default the connection's GPU, or else sm_90.
+        """
+        call = self._call(program, args, kwargs, _PLAN_OPTIONS).outline
+        call.device = self.device.id
+        request = pb.ExportRequest(call=call, archs=strings("arch", arch))
+        response = self._session.call("Export", request, pb.ExportResponse, kwargs.get("timeout"))
+        write_export(path_of(folder), response.files)
+        for warning in response.warnings:
+            warn(warning)
+
     def check(self) -> None:
         """Waits for the kernels that were launched in this process, and raises what they met.
 
@@ -289,7 +315,7 @@ class Connection(TuningRecords):
         Args:
             samples: How many runs to time. 0 lets the server choose.
             warm_l2: Do not flush the L2 cache between runs.
-            profile: On the emulator, also count what each line of the source does.
+            profile: Also read the GPU's counters, or on the emulator count what each line does.
             kwargs: As for `run`, without `out` and `resident`.
         """
         return self._call(program, args, kwargs, _BENCH_OPTIONS).bench(samples, warm_l2, profile)
@@ -328,6 +354,27 @@ class Connection(TuningRecords):
         """
         sweep = Sweep(budget, trials, exhaustive, seed, fresh, warm_l2, progress)
         return sweep.run(self._call(program, args, kwargs, _TUNE_OPTIONS, tuning=True))
+
+    def tune_sizes(
+        self,
+        program: Program,
+        sizes: Iterable[Mapping[str, Any]],
+        /,
+        *,
+        budget: float | None = None,
+        **kwargs: Any,
+    ) -> list[TuneResult]:
+        """Tunes at each of several sizes, as in `tune_sizes(job, [{"n": 1024}, {"n": 65536}])`.
+
+        Args:
+            sizes: For each sweep, the keywords of `tune` that are its own.
+            budget: The seconds for them all, which they share equally.
+            kwargs: Those that they have in common.
+        """
+        check_seconds("budget", budget)
+        each = [{**kwargs, **table("sizes", one)} for one in sizes]
+        share: dict[str, Any] = {"budget": budget / len(each)} if budget and each else {}
+        return [self.tune(program, **(share | one)) for one in each]
 
     def plan(self, program: Program, /, *args: Any, **kwargs: Any) -> dict[str, Spec]:
         """Checks a call without running it, and describes its outputs. An input may be a Spec."""

@@ -131,7 +131,8 @@ class Report:
     Attributes:
         cache: "compiled", "memory", "disk" or "shared".
         winner: What tuning chose, if `config` came from that.
-        winner_is_nearest: Whether it was tuned at other sizes, as only a built-in op's may be.
+        winner_is_nearest: Whether it was tuned at other sizes. A job's has then been checked
+            against the defaults at this size.
     """
 
     device: Device
@@ -204,6 +205,26 @@ class LineProfile:
 
 
 @dataclass(frozen=True)
+class KernelProfile:
+    """What a GPU counted during one launch. A use is a share of the unit's peak rate."""
+
+    kernel: str
+    time_us: float
+    occupancy: float
+    dram_bytes: float
+    dram_use: float
+    l2_bytes: float
+    l2_use: float
+    l1_use: float
+    shared_passes: float
+    bank_conflicts: float
+    tensor_use: float
+    sm_use: float
+    stall: str
+    stall_share: float
+
+
+@dataclass(frozen=True)
 class BenchResult(Report):
     """The device times of a call's kernels.
 
@@ -211,8 +232,9 @@ class BenchResult(Report):
         spread_us: Their interquartile range.
         noise_us: Half the width of the median's 95% confidence interval.
         throughput: None but for a built-in op on a GPU.
-        profile: If one was asked for, the most wasteful lines first.
-        diagnosis: A sentence on the first of them.
+        profile: If one was asked for on the emulator, the most wasteful lines first.
+        counters: If one was asked for on a GPU, each launch in order.
+        diagnosis: A sentence on either, or on why the GPU gives no counters.
     """
 
     samples_us: tuple[float, ...] = field(repr=False)
@@ -224,6 +246,7 @@ class BenchResult(Report):
     throughput: Throughput | None
     profile: tuple[LineProfile, ...] = field(repr=False)
     diagnosis: str
+    counters: tuple[KernelProfile, ...] = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -78,8 +78,9 @@ __device__ void start_product(WarpgroupSums& sums, SharedMatrix a, SharedMatrix 
 
 // The same with `a` in registers.
 template <class Half, int kTransposedB = 0>
-__device__ void start_product(WarpgroupSums& sums, const uint32_t (&a)[4], SharedMatrix b, bool add) {
-#define START_PRODUCT(type)                                                           \
+__device__ void start_product(WarpgroupSums& sums, const uint32_t (&a)[4], SharedMatrix b,
+                              bool add) {
+#define START_PRODUCT(type) \
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %69, 0; " WGMMA(type) "{%64, %65, %66, %67}, "  \
                "%68, p, 1, 1, %70; }"                                                 \
                : WGMMA_SUMS                                                           \

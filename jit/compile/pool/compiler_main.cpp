@@ -27,7 +27,10 @@ void limit(int resource, rlim_t most) {
 
 std::unique_ptr<Nvrtc> set_up(const CompilerSetup& setup) {
   const Toolkit toolkit{.nvrtc = setup.nvrtc, .builtins = setup.builtins, .headers = setup.headers};
-  auto nvrtc = std::make_unique<Nvrtc>(toolkit);
+  if (!setup.scratch.empty()) {
+    setenv("TMPDIR", setup.scratch.c_str(), 1);  // NVRTC needs a file there to precompile headers.
+  }
+  auto nvrtc = std::make_unique<Nvrtc>(toolkit, setup.scratch);
   limit(RLIMIT_CORE, 0);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)  // They reserve terabytes.
   limit(RLIMIT_AS, setup.memory_bytes);
@@ -35,7 +38,8 @@ std::unique_ptr<Nvrtc> set_up(const CompilerSetup& setup) {
   // NVRTC looks for quoted includes in the working folder, whose content no cache key covers.
   std::filesystem::current_path(toolkit.headers);
   if (setup.confine) {
-    confine_to({.readable = {toolkit.headers, toolkit.nvrtc, toolkit.builtins}});
+    confine_to({.readable = {toolkit.headers, toolkit.nvrtc, toolkit.builtins},
+                .writable = {setup.scratch}});
   }
   supplied_names();  // The first call parses them.
   return nvrtc;

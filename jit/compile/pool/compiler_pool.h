@@ -34,6 +34,9 @@ class CompilerPool {
 
  private:
   struct Compiler {
+    ~Compiler();
+
+    std::string scratch;
     std::unique_ptr<ChildProcess> process;
     int compiles = 0;
     bool has_waited = false;

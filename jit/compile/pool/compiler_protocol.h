@@ -13,11 +13,12 @@ struct CompilerSetup {
   std::string headers;
   uint64_t memory_bytes = 0;
   bool confine = true;
+  std::string scratch;  // a folder of its own, or none
 };
 
 using CompileReply = std::variant<Failure, Image>;
 
-KILN_ENCODE(CompilerSetup, v.nvrtc, v.builtins, v.headers, v.memory_bytes, v.confine)
+KILN_ENCODE(CompilerSetup, v.nvrtc, v.builtins, v.headers, v.memory_bytes, v.confine, v.scratch)
 KILN_ENCODE(CompileJob, v.name, v.source, v.headers, v.arch, v.options, v.kernels, v.from_user)
 
 }  // namespace kiln

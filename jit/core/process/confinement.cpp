@@ -119,12 +119,14 @@ class Ruleset {
 
 // Root has ways around Landlock, such as loading a module. It keeps only its way past files'
 // permissions, without which it might not read a toolkit that is in someone's home.
-void drop_capabilities() {
+void drop_capabilities(bool but_for_counters) {
   __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> held{};
   syscall(SYS_capget, &header, held.data());
   const uint32_t kept = held[0].effective & CAP_TO_MASK(CAP_DAC_OVERRIDE);
-  held = {{{.effective = kept, .permitted = kept}}};
+  static_assert(CAP_TO_INDEX(CAP_PERFMON) == 1);
+  const uint32_t more = but_for_counters ? held[1].effective & CAP_TO_MASK(CAP_PERFMON) : 0;
+  held = {{{.effective = kept, .permitted = kept}, {.effective = more, .permitted = more}}};
   if (syscall(SYS_capset, &header, held.data()) != 0) {
     throw system_failure("giving up capabilities");
   }
@@ -144,7 +146,7 @@ void confine_to(const Confinement& allowed) {
     ruleset.allow(path, kWriteRights);
   }
   ruleset.enter();
-  drop_capabilities();
+  drop_capabilities(allowed.counters);
 }
 
 void forbid_network_and_new_groups() {

@@ -17,6 +17,7 @@ struct Confinement {
   bool abstract_sockets = false;
   // With one, it may do anything in this folder, and run any program that it can read.
   std::filesystem::path scratch;
+  bool counters = false;  // it keeps CAP_PERFMON, if it has that
 };
 
 // Whether this kernel has Landlock, and lets this process use it.

@@ -62,11 +62,12 @@ void Tally::add_to(Profile& profile) const {
     }
     std::string place = kernel_.describe(kernel_.ops[i].place);
     place.resize(std::min(place.size(), place.find(" (", place.find(':'))));
-    const auto found = std::ranges::find_if(profile, [&](const LineProfile& line) {
+    const auto found = std::ranges::find_if(profile.lines, [&](const LineProfile& line) {
       return line.place == place && line.kernel == kernel;
     });
-    LineProfile& line =
-        found != profile.end() ? *found : profile.emplace_back(LineProfile{kernel, place});
+    LineProfile& line = found != profile.lines.end()
+                            ? *found
+                            : profile.lines.emplace_back(LineProfile{kernel, place});
     line.global_accesses += counts.global_accesses;
     line.sectors += counts.sectors;
     line.excess_sectors += counts.excess_sectors;

@@ -14,6 +14,7 @@ class CudaQueue final : public Queue {
   void write(DeviceAddress to, std::span<const std::byte> from) override;
   void copy(DeviceAddress to, DeviceAddress from, uint64_t bytes) override;
   void fill(DeviceAddress to, uint8_t value, uint64_t bytes) override;
+  TensorMapBytes describe(const TensorMap& map, DType dtype, DeviceAddress start) override;
   void launch(const KernelCall& call, const Cancellation& cancellation) override;
 
  private:

@@ -51,6 +51,7 @@ namespace kiln::cuda {
   X(copy_3d, cuMemcpy3DAsync, "_v2")                              \
   X(texture_create, cuTexObjectCreate, "")                        \
   X(texture_destroy, cuTexObjectDestroy, "")                      \
+  X(tensor_map, cuTensorMapEncodeTiled, "")                       \
   X(stream_wait_value, cuStreamWaitValue32, "_v2")                \
   X(module_load, cuModuleLoadDataEx, "")                          \
   X(module_unload, cuModuleUnload, "")                            \

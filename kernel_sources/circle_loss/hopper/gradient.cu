@@ -9,8 +9,8 @@
 #include "circle_loss/slopes.cuh"
 #include "common/pack.cuh"
 
-// A step is 64 along k: a quadrant for each warpgroup, and half a slab for each 64 features and part.
-// With bfloat16 that is one stage. Otherwise the slopes have a stage of their own, which also
+// A step is 64 along k: a quadrant for each warpgroup, and half a slab for each 64 features and
+// part. With bfloat16 that is one stage. Otherwise the slopes have a stage of their own, which also
 // brings the features' scales.
 constexpr uint32_t kStageSlabs = 2;
 constexpr uint32_t kStageBytes = kStageSlabs * kSlabBytes;
@@ -60,8 +60,7 @@ class PanelProduct {
     for_each_mirrored([&](uint32_t place, uint32_t band) { feed_tile(place, band, true); });
     for (uint32_t i = 0; panel_.first.number > 0 && i < kCarriedStages; ++i) {
       const auto claim = pipeline.claim(kStageBytes);
-      copy_in_bulk(stage_at(claim.stage), carried + i * kStageBytes, kStageBytes,
-                   claim.full);
+      copy_in_bulk(stage_at(claim.stage), carried + i * kStageBytes, kStageBytes, claim.full);
     }
   }
 
@@ -113,7 +112,9 @@ class PanelProduct {
   static constexpr uint32_t kStepOfB = 16 * kLineBytes;
 
   static __device__ uint32_t stage_at(uint32_t stage) { return shared_slab(kStageSlabs * stage); }
-  static __device__ uint32_t facts_at(uint32_t stage) { return stage_at(STAGES) + stage * kFactBytes; }
+  static __device__ uint32_t facts_at(uint32_t stage) {
+    return stage_at(STAGES) + stage * kFactBytes;
+  }
 
   // The tiles of other bands whose mirror images are in this one.
   template <class Visit>
@@ -133,7 +134,8 @@ class PanelProduct {
     const auto acquire = [&] {
       const uint32_t stage = pipeline.acquire();
       return Operands{stage,
-                      SharedMatrix::blocked(stage_at(stage) + warpgroup() * kQuadrantBytes, kStep / 2, kAcrossK),
+                      SharedMatrix::blocked(stage_at(stage) + warpgroup() * kQuadrantBytes,
+                                            kStep / 2, kAcrossK),
                       SharedMatrix::swizzled(stage_at(stage) + kSlabBytes, kHalfSlab)};
     };
     multiply_stages(
@@ -155,10 +157,12 @@ class PanelProduct {
     for (int i = 0; i < 16; ++i) {
       const uint32_t strip = i / 2;
       const uint32_t rows = threadIdx.x / 32 % 4 * 2 + i % 2;
-      const uint32_t block = quadrant + (kMirror ? 8 * strip + rows : 8 * rows + strip) * kBlockBytes;
-      const float2 two = kMirror ? float2{*shared_pointer<float>(block + slope_offset(column, row)),
-                                          *shared_pointer<float>(block + slope_offset(column + 1, row))}
-                                 : *shared_pointer<float2>(block + slope_offset(row, column));
+      const uint32_t block =
+          quadrant + (kMirror ? 8 * strip + rows : 8 * rows + strip) * kBlockBytes;
+      const float2 two = kMirror
+                             ? float2{*shared_pointer<float>(block + slope_offset(column, row)),
+                                      *shared_pointer<float>(block + slope_offset(column + 1, row))}
+                             : *shared_pointer<float2>(block + slope_offset(row, column));
       const RowFacts* facts = shared_pointer<RowFacts>(facts_at(stage)) + 8 * strip + column;
       slopes[strip][i % 2 * 2] = kSplit ? two.x * facts[0].scale : two.x;
       slopes[strip][i % 2 * 2 + 1] = kSplit ? two.y * facts[1].scale : two.y;
@@ -167,7 +171,8 @@ class PanelProduct {
 
   // `read` is the stage that the slopes came from.
   __device__ void add_rescaled_product(WarpgroupSums& total, WarpgroupSums& part,
-                                       const float (&slopes)[8][4], uint32_t read, const Turns& turns) {
+                                       const float (&slopes)[8][4], uint32_t read,
+                                       const Turns& turns) {
     const Rescaling rescalings[2] = {rescaling_of_row(slopes, 0), rescaling_of_row(slopes, 1)};
     __syncwarp();
     pipeline.release(read);
@@ -181,7 +186,8 @@ class PanelProduct {
     const uint32_t stage = pipeline.acquire();
     const SharedMatrix features = SharedMatrix::swizzled(stage_at(stage), kHalfSlab);
     const auto start = [&](int step, int of_a, int of_b, bool add) {
-      start_product<Float16, 1>(part, a[of_a][step], features + (of_b * kSlabBytes + step * kStepOfB), add);
+      start_product<Float16, 1>(part, a[of_a][step],
+                                features + (of_b * kSlabBytes + step * kStepOfB), add);
     };
 #pragma unroll
     for (int i = 0; i < 16 * kParts; ++i) {
@@ -250,10 +256,10 @@ __global__ void
 #if X & 8
 __cluster_dims__(2, 1, 1)
 #endif
-__launch_bounds__(kThreads + 128, 1)
-    add_gradient(const char* packed, const RowFacts* facts, uint32_t rows, uint32_t lines, uint32_t width,
-                 const Panel panel, const char* slopes, const float* factor,
-                 Strip* carried, INPUT* output) {
+    __launch_bounds__(kThreads + 128, 1)
+        add_gradient(const char* packed, const RowFacts* facts, uint32_t rows, uint32_t lines,
+                     uint32_t width, const Panel panel, const char* slopes, const float* factor,
+                     Strip* carried, INPUT* output) {
   await_previous_kernel();
   let_next_kernel_start();
   PanelProduct product(panel);

@@ -51,6 +51,7 @@ struct Panel {
   }
 };
 
-__device__ inline uint64_t quadrant_offset(uint32_t place, uint32_t row_half, uint32_t column_half) {
+__device__ inline uint64_t quadrant_offset(uint32_t place, uint32_t row_half,
+                                           uint32_t column_half) {
   return (uint64_t{place} * 4 + 2 * row_half + column_half) * kQuadrantBytes;
 }

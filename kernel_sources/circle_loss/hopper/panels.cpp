@@ -68,11 +68,10 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
     plan.add_launch(store, storing,
                     {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
                      by_value(panel), normalisers.of_losses, slopes});
-    plan.add_launch(
-        add, adding,
-        {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines), by_value(problem.width),
-         by_value(panel), slopes, normalisers.factor, carried,
-         &panel == &panels.back() ? Argument(gradient) : Argument(null_pointer())});
+    plan.add_launch(add, adding,
+                    {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
+                     by_value(problem.width), by_value(panel), slopes, normalisers.factor, carried,
+                     &panel == &panels.back() ? Argument(gradient) : Argument(null_pointer())});
   }
 }
 

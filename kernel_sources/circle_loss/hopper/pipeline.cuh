@@ -103,8 +103,16 @@ class Turns {
     }
   }
 
-  __device__ void take() const { if (!(X & 1)) asm volatile("bar.sync %0, 256;" ::"r"(1 + own_) : "memory"); }
-  __device__ void pass() const { if (!(X & 1)) asm volatile("bar.arrive %0, 256;" ::"r"(2 - own_) : "memory"); }
+  __device__ void take() const {
+    if (!(X & 1)) {
+      asm volatile("bar.sync %0, 256;" ::"r"(1 + own_) : "memory");
+    }
+  }
+  __device__ void pass() const {
+    if (!(X & 1)) {
+      asm volatile("bar.arrive %0, 256;" ::"r"(2 - own_) : "memory");
+    }
+  }
 
  private:
   uint32_t own_ = warpgroup();

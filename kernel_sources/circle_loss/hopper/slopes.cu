@@ -41,7 +41,8 @@ struct PanelWalk {
   }
 };
 
-__device__ void store_row(const float (&slopes)[2 * kStrips], int own, uint32_t place, char* panel) {
+__device__ void store_row(const float (&slopes)[2 * kStrips], int own, uint32_t place,
+                          char* panel) {
   const uint32_t warp = threadIdx.x / 32;
   char* row = panel + quadrant_offset(place, warp / 4, 0) + (warp % 4 * 2 + own) * 8 * kBlockBytes +
               slope_offset(threadIdx.x % 32 / 4, column_of(0, 0));

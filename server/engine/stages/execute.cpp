@@ -116,15 +116,28 @@ Measurement Timer::time(const SamplingRule& rule, bool flush_l2) {
   return measurement;
 }
 
-Profile Timer::profile() {
-  constexpr int kCostOfCounting = 10;
+Profile Timer::profile(bool flush_l2) {
+  // A GPU takes a run for each few counters.
+  constexpr int kCostOfCounting = 30;
+  constexpr std::chrono::seconds kCostOfStarting{10};
   Bound& bound = *bound_;
   auto limit = bound.time_limit;
   if (limit) {
-    *limit += std::chrono::duration<double, std::micro>(kCostOfCounting * bound.report.kernel_us);
+    *limit += kCostOfStarting +
+              std::chrono::duration<double, std::micro>(kCostOfCounting * bound.report.kernel_us);
   }
-  const Timing once{.samples = 0, .flush_l2 = false, .profile = true};
-  return bound.access.run({bound.plan, bound.images, bound.bindings, once, limit}).profile;
+  const Timing once{.samples = 0, .flush_l2 = flush_l2, .profile = true};
+  Profile profile =
+      bound.access.run({bound.plan, bound.images, bound.bindings, once, limit}).profile;
+  auto unnamed = profile.kernels.begin();
+  for (const Step& step : bound.plan.steps) {
+    if (const auto* launch = std::get_if<Launch>(&step);
+        launch != nullptr && unnamed != profile.kernels.end()) {
+      unnamed++->kernel = bound.images.at(launch->specialisation)->kernel(launch->kernel).name;
+    }
+  }
+  profile.kernels.erase(unnamed, profile.kernels.end());
+  return profile;
 }
 
 }  // namespace kiln

@@ -41,11 +41,18 @@ struct Report {
   void count_fetch(CacheSource from, double milliseconds);
 };
 
+// A job's winner from another size, and the key under which its check at this one is to be kept.
+struct UncheckedWinner {
+  Winner winner;
+  Digest key;
+};
+
 struct Planned {
   Plan plan;
   Report report;
-  std::optional<Digest> cache_key;         // if the PlanCache may hold it
-  std::shared_ptr<const KnownPlan> known;  // if it does; `plan` then lacks its specialisations
+  std::optional<Digest> cache_key;           // if the PlanCache may hold it
+  std::shared_ptr<const KnownPlan> known;    // if it does; `plan` then lacks its specialisations
+  std::optional<UncheckedWinner> unchecked;  // `plan` is then the default's
   // admit() sets these.
   std::optional<Reference> reference;
   std::optional<std::chrono::duration<double>> time_limit;
@@ -103,7 +110,7 @@ class Timer {
 
   const Report& report() const;
   Measurement time(const SamplingRule& rule, bool flush_l2);
-  Profile profile();
+  Profile profile(bool flush_l2);
 
  private:
   std::shared_ptr<struct Bound> bound_;

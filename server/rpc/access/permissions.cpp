@@ -8,8 +8,8 @@ namespace kiln {
 namespace {
 
 constexpr auto kForEveryRole = std::to_array<std::string_view>(
-    {"Run", "Workspace", "Bench", "Plan", "Prepare", "Tune", "Compile", "ListOps", "DescribeOp",
-     "ListWinners", "ForgetTuning", "GetServerInfo", "GetCacheStats"});
+    {"Run", "Workspace", "Bench", "Plan", "Prepare", "Export", "Tune", "Compile", "ListOps",
+     "DescribeOp", "ListWinners", "ForgetTuning", "GetServerInfo", "GetCacheStats"});
 
 void require(const Caller& caller, Role least, std::string_view what) {
   if (caller.role >= least) {

@@ -1,30 +1,17 @@
 // Compile.
 
-#include "base/text.h"
 #include "jit/compile/specialise.h"
-#include "jit/core/architecture.h"
 #include "jit/job/geometry_limits.h"
 #include "jit/source/host_code.h"
 #include "jit/source/parser/nesting.h"
 #include "server/engine/stages/stages.h"
 #include "server/rpc/handlers/handlers.h"
+#include "server/rpc/wire/plans.h"
 #include "server/rpc/wire/requests.h"
 #include "server/rpc/wire/responses.h"
 
 namespace kiln {
 namespace {
-
-// What to plan for when there is no such GPU at hand: an H100, but for its architecture.
-DeviceFacts imagined_gpu(const std::string& arch) {
-  const std::string_view number = std::string_view(arch).substr(arch.find('_') + 1);
-  const auto capability =
-      static_cast<int>(parse_number<int64_t>(number.substr(0, number.find_first_of("af"))).value());
-  return {.id = arch,
-          .compute_capability = capability,
-          .sm_count = 132,
-          .max_shared_bytes = shared_bytes_per_block(capability),
-          .memory_bytes = uint64_t{80} << 30};
-}
 
 // The configuration is the one that the call would run with, so a winner is that of the device
 // that it would run on, whatever the target.

@@ -14,6 +14,7 @@ namespace kiln {
   X(Run)                   \
   X(Bench)                 \
   X(Plan)                  \
+  X(Export)                \
   X(Prepare)               \
   X(ListWinners)           \
   X(ImportWinners)         \

@@ -7,6 +7,7 @@
 #include "server/rpc/wire/requests.h"
 #include "server/rpc/wire/responses.h"
 #include "server/rpc/wire/values.h"
+#include "server/tuning/carry_over.h"
 
 namespace kiln {
 namespace {
@@ -142,7 +143,7 @@ void handle(Engine& engine, const RequestContext& context, const v1::RunRequest&
             v1::RunResponse& response) {
   const Request request = resolve(message, engine, context);
   const Invocation call{engine, context, request};
-  Planned planned = admit(call, plan(call));
+  Planned planned = admit(call, plan_with_data(call));
   const std::vector<PlanBuffer> buffers = planned.plan.buffers;
   const std::vector<Carried> carried =
       choose_forms(planned.plan, request, message, engine.config.max_message_bytes);
@@ -179,12 +180,7 @@ void handle(Engine& engine, const RequestContext& context, const v1::BenchReques
             v1::BenchResponse& response) {
   const Request request = resolve(message.call(), engine, context);
   const Invocation call{engine, context, request};
-  Planned planned = admit(call, plan(call));
-  if (message.profile() && !planned.report.device.emulated) {
-    throw error(
-        Code::kUnimplemented,
-        "Kiln reads no counters of a GPU; for a profile, use the device cpu and a small size");
-  }
+  Planned planned = admit(call, plan_with_data(call));
   const std::optional<Arithmetic> arithmetic = planned.plan.arithmetic;
   response.set_bytes_moved(planned.plan.bytes_of(BufferRole::kInput) +
                            planned.plan.bytes_of(BufferRole::kOutput) +
@@ -201,11 +197,11 @@ void handle(Engine& engine, const RequestContext& context, const v1::BenchReques
         measurement.samples_us.size(), message.samples(), seconds_in(limits.bench_time)));
   }
   if (message.profile()) {
-    const Profile worst = worst_lines(timer.profile());
-    for (const LineProfile& line : worst) {
-      write_message(line, *response.add_profile());
-    }
-    response.set_diagnosis(diagnosis(worst));
+    const Profile profile = presentable(timer.profile(!message.warm_l2()));
+    write_message(profile.lines, *response.mutable_profile());
+    write_message(profile.kernels, *response.mutable_counters());
+    response.set_diagnosis(timer.report().device.emulated ? diagnosis(profile.lines)
+                                                          : diagnosis(profile));
   }
   if (!request.job && !timer.report().device.emulated) {
     write_throughput(engine, context, *request.placement, arithmetic, response);

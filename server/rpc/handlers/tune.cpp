@@ -71,7 +71,6 @@ class Tuning {
         device_(request_.placement->facts()),
         space_(space_of(request_, message, device_, context.cancellation)),
         options_(options_of(message, space_, engine, device_)),
-        host_copies_(charge_for_copies()),
         candidates_(engine, request_, space_.config_of(space_.points[0]), message.warm_l2(),
                     context),
         log_(engine.store.records(), message.fresh(), request_.caller) {}
@@ -102,18 +101,6 @@ class Tuning {
  private:
   double elapsed() const { return Seconds(Clock::now() - start_).count(); }
 
-  // A sweep keeps its tensors on the host, but for those that it can generate again.
-  MemoryAccount::Charge charge_for_copies() const {
-    const Plan plan = request_.plan_with(space_.config_of(space_.points[0]), device_);
-    uint64_t bytes = plan.bytes_of(BufferRole::kOutput) + plan.bytes_of(BufferRole::kInPlace);
-    for (const auto& [name, storage] : request_.storage) {
-      bytes +=
-          std::holds_alternative<Generator>(storage) ? 0 : request_.call.inputs.at(name).bytes();
-    }
-    return engine_.quotas.sweep_memory(context_.cancellation.caller())
-        ->charge("the host's copies of the sweep's tensors", bytes);
-  }
-
   void write_plan(v1::TunePlan& message) const {
     write_message(options_, message);
     message.set_program(request_.program->signature().name);
@@ -130,15 +117,21 @@ class Tuning {
                                          v1::Winner& message) {
     const auto planner = [&](const Config& config) { return request_.plan_with(config, device_); };
     const Plan plan = planner(best.config);
-    const Winner winner{
-        .traits = traits_of(request_, device_),
-        .plan = request_.job ? plan_digest(plan).hex() : "",
-        .call = describe_call(plan, request_.call),
-        .config = best.config,
-        .time_us = best.final_us,
-        .default_us = default_us,
-        .created = Seconds(std::chrono::system_clock::now().time_since_epoch()).count(),
-        .texts = texts_of(space_.tunables, best.config)};
+    Winner winner{.traits = traits_of(request_, device_),
+                  .plan = request_.job ? plan_digest(plan).hex() : "",
+                  .call = describe_call(plan, request_.call),
+                  .config = best.config,
+                  .time_us = best.final_us,
+                  .default_us = default_us,
+                  .created = Seconds(std::chrono::system_clock::now().time_since_epoch()).count(),
+                  .texts = texts_of(space_.tunables, best.config)};
+    if (request_.job) {
+      winner.kinship = kinship_of(request_.job->job(), plan);
+    }
+    if (request_.expectation) {
+      winner.kinship.rtol = request_.expectation->rtol;
+      winner.kinship.atol = request_.expectation->atol;
+    }
     write_message(winner, message);
     return engine_.winners.keep(winner, planner);
   }
@@ -216,7 +209,6 @@ class Tuning {
   const DeviceFacts& device_;
   Space space_;
   SweepOptions options_;
-  MemoryAccount::Charge host_copies_;
   Candidates candidates_;
   TrialLog log_;
 };

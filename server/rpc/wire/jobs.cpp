@@ -160,6 +160,11 @@ class StepReader {
         return read_bytes(given);
       case v1::JobArgument::kTexture:
         return read_texture(given.texture());
+      case v1::JobArgument::kTensorMap: {
+        const v1::JobTensorMap& map = given.tensor_map();
+        return JobTensorMap{place(map.start()), listed(map.box()), map.swizzle(),
+                            listed(map.shape()), listed(map.strides())};
+      }
       case v1::JobArgument::KIND_NOT_SET:
         break;
     }

@@ -1,5 +1,7 @@
 #include "server/rpc/wire/plans.h"
 
+#include "base/text.h"
+#include "jit/core/architecture.h"
 #include "jit/core/error.h"
 #include "proto/by_name.h"
 
@@ -96,6 +98,8 @@ class PlanWriter {
         pointer.set_offset(offset);
         write(inner, *pointer.mutable_to());
       }
+    } else if (const auto* map = std::get_if<TensorMap>(&argument)) {
+      write(*map, *out.mutable_tensor_map());
     } else {
       throw only_in_a_worker("a texture");
     }
@@ -122,6 +126,17 @@ DeviceFacts read_card(const v1::Card& card) {
               card_fact("max_shared_bytes", card.max_shared_bytes(), 48 << 10, 16 << 20),
           .l2_bytes = card.l2_bytes(),
           .memory_bytes = card_fact("memory_bytes", card.memory_bytes(), 1, uint64_t{4} << 40)};
+}
+
+DeviceFacts imagined_gpu(const std::string& arch) {
+  const std::string_view number = std::string_view(arch).substr(arch.find('_') + 1);
+  const auto capability =
+      static_cast<int>(parse_number<int64_t>(number.substr(0, number.find_first_of("af"))).value());
+  return {.id = arch,
+          .compute_capability = capability,
+          .sm_count = 132,
+          .max_shared_bytes = shared_bytes_per_block(capability),
+          .memory_bytes = uint64_t{80} << 30};
 }
 
 void write_plan(const Plan& plan, const std::vector<ImagePtr>& images, bool with_code,

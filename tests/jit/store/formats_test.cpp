@@ -84,7 +84,7 @@ TEST_F(PinnedV1, AWinnerStillSuitsItsCall) {
   EXPECT_EQ(chosen->winner.id(), "40d75fe1b6f15cca");
   EXPECT_THAT(chosen->winner, FieldsAre(testing::_, "", "input=float32[64] output=float32[64]",
                                         Config{{"BLOCK", 128}, {"UNROLL", 2}}, 29.165, 29.165,
-                                        1798215188.363627, ConfigTexts()));
+                                        1798215188.363627, ConfigTexts(), testing::_));
 }
 
 TEST_F(PinnedV1, ASweepIsRecalled) {

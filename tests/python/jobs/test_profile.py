@@ -103,3 +103,60 @@ def test_the_command_shows_a_profile_only_when_asked():
     assert plain["profile"] == []
     text = subprocess.check_output([*command, "--profile"], text=True)
     assert asked["diagnosis"] in text and asked["profile"][0]["place"].startswith("matmul.cu:")
+
+
+ON_A_GPU = """
+__global__ void stream(const float4* x, float4* y) {
+  y[blockIdx.x * 256 + threadIdx.x] = x[blockIdx.x * 256 + threadIdx.x];
+}
+
+__global__ void clash(float* y) {
+  __shared__ volatile float tile[1024];
+  tile[threadIdx.x % 32 * 32] = 1;
+  float sum = 0;
+  for (int i = 0; i < 1000; ++i) sum += tile[threadIdx.x % 32 * 32];
+  y[blockIdx.x * 256 + threadIdx.x] = sum;
+}
+"""
+
+
+def counted(result):
+    if result.device.emulated:
+        pytest.skip("needs a GPU")
+    if not result.counters:
+        assert result.diagnosis.startswith("The GPU gives no counters: ")
+        pytest.skip(result.diagnosis)
+    return result.counters
+
+
+def test_a_gpu_counts_each_launchs_traffic_and_conflicts(k):
+    if k.device.emulated:
+        pytest.skip("needs a GPU")
+    big = {"shape": 1 << 27}
+    job = kiln.Job(
+        ON_A_GPU,
+        buffers={"x": big | {"init": "rand"}, "y": big | {"output": True}},
+        step=[
+            {"fill": "y", "value": 0},
+            {"launch": "clash", "grid": 16, "block": 256, "args": ["y"]},
+            {"launch": "stream", "grid": 1 << 17, "block": 256, "args": ["x", "y"]},
+        ],
+    )
+    result = k.bench(job, samples=3, profile=True)
+    clash, stream = counted(result)
+    assert (clash.kernel, stream.kernel) == ("clash", "stream")
+    assert clash.bank_conflicts == pytest.approx(16 * 8 * 1001 * 31, rel=0.02)
+    assert stream.dram_bytes == pytest.approx(1 << 30, rel=0.1)
+    assert (stream.stall, stream.tensor_use < 0.01) == ("long_scoreboard", True)
+    assert clash.occupancy < 0.3 < stream.occupancy
+    assert result.diagnosis.startswith("stream is bound by DRAM")
+    assert not k.bench(job, samples=3).counters
+
+
+def test_a_gpu_counts_an_ops_use_of_the_tensor_cores(k):
+    if k.device.emulated:
+        pytest.skip("needs a GPU")
+    arguments = k.randn((4096, 512), "bfloat16"), k.randint(4096, high=512)
+    for _ in range(2):
+        *_, product = counted(k.bench("circle_loss", *arguments, samples=3, profile=True))
+        assert (product.kernel, product.tensor_use > 0.1) == ("triangle_loss", True)

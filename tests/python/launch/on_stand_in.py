@@ -316,3 +316,24 @@ def test_a_plan_with_a_draw_in_it_is_neither_remembered_nor_captured(k, prepares
     seeded(x)
     with pytest.raises(kiln.InvalidArgumentError, match="a graph would repeat one draw"):
         drawing(x)
+
+
+def test_an_export_of_version_1_is_launched_for_its_shapes_alone():
+    scale, x = kiln.load(Path(__file__).parent / "export_v1"), torch.ones(1001)
+    record(8, 8)
+    y = scale(x=x[:1000])["y"]
+    (launch,) = events("launch")
+    assert (launch["arguments"], launch["grid"]) == ([x.data_ptr(), y.data_ptr()], 4)
+    scale(x=x[1:], y=y)
+    aligned, written = events("launch")[0]["arguments"]
+    assert (aligned % 16, written) == (0, y.data_ptr())
+    with pytest.raises(kiln.InvalidArgumentError, match=r"x is float32\[1001\], but scale.cu was"):
+        scale(x=x)
+    with pytest.raises(kiln.InvalidArgumentError, match="needs x, which is float32"):
+        scale(y=y)
+
+
+def test_an_export_for_another_card_says_how_to_get_this_ones(k, tmp_path):
+    k.export("erfinv", tmp_path, x := torch.ones(4), arch="sm_80")
+    with pytest.raises(kiln.InvalidArgumentError, match="export again with --arch sm_86"):
+        kiln.load(tmp_path)(x)

@@ -60,9 +60,10 @@ def has_wgmma(k):
 
 def products(k, source, x):
     """The configurations that choose each instruction that can multiply x here."""
-    if source == "features" and x.dtype != torch.float64 and has_wgmma(k):
-        return [MMA_SYNC, WGMMA]
-    return [None]
+    if source != "features" or x.dtype == torch.float64:
+        return [None]
+    # A small float32 batch has a kernel of its own, which is only the default.
+    return [None] * (x.dtype == torch.float32) + [MMA_SYNC] + [WGMMA] * has_wgmma(k)
 
 
 def check(k, source, x, labels, config=None, backward_config=None, **attributes):
@@ -159,6 +160,18 @@ def test_halves_in_whole_lines_are_read_where_they_are(k, pairs, width, stages):
     x, _ = batch("features", 333, width, torch.bfloat16)
     config = {"WARPS": 2, "COLUMNS": 32, "STAGES": stages, "BLOCKS_PER_SM": 1}
     check(k, "features", x, torch.arange(333) * 7 % 150, config, pairs=pairs)
+
+
+@pytest.mark.parametrize("width", [3, 100, 257, 1024])
+def test_a_small_batchs_own_kernel_sums_the_similarities_that_the_backward_will(k, width):
+    # At so large a gamma a logsumexp is its highest level, and shows that one's every bit.
+    x, labels = batch("features", 37, width)
+    x[::2] /= 64
+    own, tiled = (
+        k.ops.circle_loss(x, labels, gamma=2.0**80, pairs="upper", extra_outputs=SUMS, config=one)
+        for one in (None, MMA_SYNC)
+    )
+    assert own[1:] == tiled[1:]
 
 
 def test_a_small_gamma_leaves_no_slack_for_the_product(k):

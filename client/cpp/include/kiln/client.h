@@ -64,6 +64,12 @@ class Client {
   CompileResult compile(const Call& call, const CompileOptions& options = {},
                         const CallOptions& limits = {}) const;
 
+  // Writes the call's plan, cubins and source to `folder`, for Launcher::load. Its winner applies.
+  // With no `archs`, it is for the server's GPU, or sm_90 without one.
+  ExportResult export_call(const Call& call, const std::filesystem::path& folder,
+                           const std::vector<std::string>& archs = {},
+                           const CallOptions& limits = {}) const;
+
   // `program` is an op's name or that of a job's source. Empty means all. A caller sees its own
   // winners and the shared ones, and an admin everyone's.
   std::vector<Winner> list_winners(const std::string& program = "",

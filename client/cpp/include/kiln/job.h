@@ -52,6 +52,15 @@ struct RawBytes {
   }
 };
 
+// A TMA descriptor, for a `const __grid_constant__ CUtensorMap`. The last axis is the fastest.
+struct TensorMap {
+  Pointer start{};
+  std::vector<Expression> box{};
+  Expression swizzle{};               // 32, 64 or 128 bytes.
+  std::vector<Expression> shape{};    // Left out, the buffer's.
+  std::vector<Expression> strides{};  // In elements. Left out, it is dense.
+};
+
 // An argument of a kernel. A number takes the parameter's type; a string is an expression, or a
 // buffer's name with or without an offset.
 class Argument {
@@ -71,18 +80,20 @@ class Argument {
   Argument(const char* text) : held_(Expression(text)) {}
   Argument(Pointer pointer) : held_(std::move(pointer)) {}
   Argument(RawBytes raw) : held_(std::move(raw)) {}
+  Argument(TensorMap map) : held_(std::move(map)) {}
 
   bool is_null() const { return std::holds_alternative<std::monostate>(held_); }
 
-  // T is int64_t, uint64_t (from 2^63 on), double, Expression, Pointer or RawBytes. Null if the
-  // argument is something else.
+  // T is int64_t, uint64_t (from 2^63 on), double, Expression, Pointer, RawBytes or TensorMap. Null
+  // if the argument is something else.
   template <typename T>
   const T* get_if() const {
     return std::get_if<T>(&held_);
   }
 
  private:
-  std::variant<std::monostate, int64_t, uint64_t, double, Expression, Pointer, RawBytes> held_;
+  std::variant<std::monostate, int64_t, uint64_t, double, Expression, Pointer, RawBytes, TensorMap>
+      held_;
 };
 
 struct Launch {

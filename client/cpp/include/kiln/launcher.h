@@ -31,9 +31,10 @@ struct PrepareOptions {
 // A call whose kernels are loaded. It needs no server, and any number of threads may launch it.
 class Prepared {
  public:
+  const std::map<std::string, Placeholder>& inputs() const;
   const std::map<std::string, Placeholder>& outputs() const;
   uint64_t scratch_bytes() const;
-  // The configuration, the winner and the warnings.
+  // The configuration, the winner and the warnings. Empty if it was loaded.
   const RunReport& report() const;
 
   // Enqueues it and does not wait. The stream may be capturing a graph. Bad data gives NaN, and an
@@ -61,12 +62,17 @@ class Launcher {
   Prepared prepare(const Client& client, const Call& call, const PrepareOptions& options = {},
                    const CallOptions& limits = {}) const;
 
+  // Opens what `kiln export` or Client::export_call wrote. It needs no server and no compiler.
+  Prepared load(const std::filesystem::path& folder) const;
+
   // Waits for the GPU, and throws the first bad data that kernels have met since the last was
   // thrown.
   void check() const;
 
  private:
   struct State;
+
+  Prepared loaded(const std::string& plan, PrepareOptions options, RunReport report) const;
 
   std::shared_ptr<State> state_;
 };

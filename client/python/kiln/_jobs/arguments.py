@@ -38,7 +38,28 @@ class Sampled:
     use: Use
 
 
-Argument = Immediate | Use | Packed | Table | Sampled
+@dataclasses.dataclass(frozen=True)
+class TensorMap:
+    """A TMA descriptor of an array, for a `const __grid_constant__ CUtensorMap`.
+
+    Attributes:
+        array: One to five axes, of which the last is the fastest. The kernel may write to it.
+        box: The extents of one copy: integers, or expressions of the tuning parameters.
+        swizzle: The bytes within which shared memory is permuted: 0, 32, 64 or 128.
+    """
+
+    array: Any
+    box: Sequence[int | str]
+    swizzle: int | str = 0
+
+
+@dataclasses.dataclass(eq=False)
+class Mapped:
+    tensor_map: TensorMap
+    use: Use
+
+
+Argument = Immediate | Use | Packed | Table | Sampled | Mapped
 
 
 def uses_in(argument: Argument) -> list[Use]:
@@ -46,7 +67,7 @@ def uses_in(argument: Argument) -> list[Use]:
         argument = argument.contents
     if isinstance(argument, Packed):
         return list(argument.pointers.values())
-    if isinstance(argument, Sampled):
+    if isinstance(argument, Sampled | Mapped):
         return [argument.use]
     return [argument] if isinstance(argument, Use) else []
 
@@ -83,6 +104,8 @@ def argument_of(name: str, value: Any, parameter: KernelParameter | None) -> Arg
     """The server judges whether it suits the parameter, which is None if there are too many."""
     if isinstance(value, str):
         raise wrong(name, value, "an array, a number, None, or a struct's members")
+    if isinstance(value, TensorMap):
+        return Mapped(value, use_of(name, value.array, None, True))
     if parameter is None or parameter.pointer:
         if isinstance(value, np.generic | ctypes._SimpleCData) or parameter is None:
             value = number_of(value)
@@ -105,6 +128,8 @@ def argument_of(name: str, value: Any, parameter: KernelParameter | None) -> Arg
 
 
 def _integers_of(name: str, value: Any, parameter: KernelParameter | None) -> Integers:
+    if isinstance(value, TensorMap):
+        return []
     if parameter and not parameter.pointer and not parameter.dtype:
         try:
             return pack(name, value, parameter.layout).integers

@@ -105,8 +105,26 @@ def encode_buffer(where: str, given: Any, buffer: pb.JobBuffer) -> None:
         buffer.seed = unsigned(f"{where}.seed", keys["seed"])
 
 
+def _tensor_map(where: str, keys: Mapping[str, Any]) -> pb.JobTensorMap:
+    lists = ("box", "shape", "strides")
+    check_keys(where, keys, ("tensor_map", "offset", "swizzle", *lists))
+    if "box" not in keys:
+        raise InvalidArgumentError(f"{where} is a tensor map, which needs box", subject="box")
+    offset, swizzle = (
+        expression(f"{where}.{key}", keys.get(key, "")) for key in ("offset", "swizzle")
+    )
+    return pb.JobTensorMap(
+        start=pb.JobPointer(name=_text(f"{where}.tensor_map", keys["tensor_map"]), offset=offset),
+        swizzle=swizzle,
+        **{key: expressions(f"{where}.{key}", keys.get(key, ())) for key in lists},
+    )
+
+
 def _encode_table_argument(where: str, keys: Mapping[str, Any], argument: pb.JobArgument) -> None:
-    check_keys(where, keys, ("buffer", "offset", "null", "raw"))
+    if "tensor_map" in keys:
+        argument.tensor_map.CopyFrom(_tensor_map(where, keys))
+        return
+    check_keys(where, keys, ("buffer", "offset", "null", "raw", "tensor_map"))
     if "buffer" in keys and keys.keys() <= {"buffer", "offset"}:
         argument.buffer.name = _text(f"{where}.buffer", keys["buffer"])
         if "offset" in keys:

@@ -10,7 +10,7 @@ import numpy as np
 from kiln._errors import InvalidArgumentError, unknown_name
 from kiln._expectation import ExpectedOp
 from kiln._jobs.aliasing import Buffer, Use, share_buffers
-from kiln._jobs.arguments import Argument, Sampled, Table, argument_of, uses_in, with_spans
+from kiln._jobs.arguments import Argument, Mapped, Sampled, Table, argument_of, uses_in, with_spans
 from kiln._jobs.job import Job
 from kiln._jobs.packing import Packed
 from kiln._jobs.pointers import plain_array
@@ -91,6 +91,11 @@ class LaunchJob:
                 contents=self._encoded(name, argument.contents, {}), dtype=pb.UINT8
             )
             return {"buffer": name}
+        if isinstance(argument, Mapped):
+            use, given = argument.use, argument.tensor_map
+            start = {"tensor_map": self._homes[use], "offset": use.offset}
+            shape = layout_of(use.operand).shape
+            return {**start, "shape": shape, "box": given.box, "swizzle": given.swizzle}
         if isinstance(argument, Sampled):
             buffer = next(one for one in self.buffers if argument.use in one.uses)
             if (

@@ -1,5 +1,6 @@
 """A kernel that is launched in this process, and a launch of it."""
 
+import dataclasses
 import functools
 import math
 import operator
@@ -12,7 +13,7 @@ from kiln._arrays.array import Array
 from kiln._arrays.cuda import CudaArray
 from kiln._errors import Error
 from kiln._jobs.aliasing import Use
-from kiln._jobs.arguments import Immediate, argument_of, with_spans
+from kiln._jobs.arguments import Immediate, TensorMap, argument_of, with_spans
 from kiln._jobs.kernel import Kernel, Launch
 from kiln._jobs.module import Module
 from kiln._jobs.packing import Packed
@@ -20,9 +21,9 @@ from kiln._jobs.pointers import plain_array
 from kiln._jobs.variables import Pointing
 from kiln._jobs.views import Span
 from kiln._launch.deduction import instance_for
+from kiln._launch.launcher import new_owner
 from kiln._launch.libraries import Library, common_gpu, gpu_of
 from kiln._launch.native import Depends, Recipe, Table, Winners, native
-from kiln._launch.prepared import new_owner
 from kiln._reporting import announce_plan
 from kiln._results import BenchResult, TemplateSignature
 from kiln._tuning.results import TuneResult
@@ -134,6 +135,8 @@ def _writable(value: Any) -> Any:
     """On a GPU, a kernel writes to a tensor that requires grad as to any other."""
     if type(value) in (list, tuple):
         return type(value)(map(_writable, value))
+    if isinstance(value, TensorMap):
+        return dataclasses.replace(value, array=_writable(value.array))
     return value.data if is_a(value, "torch", "Tensor") and value.requires_grad else value
 
 

@@ -52,7 +52,7 @@ class Job(_message.Message):
     def __init__(self, source: _Optional[_Union[_source_pb2.Source, _Mapping]] = ..., sizes: _Optional[_Mapping[str, str]] = ..., tune: _Optional[_Mapping[str, JobParameter]] = ..., restrict: _Optional[_Iterable[str]] = ..., buffers: _Optional[_Mapping[str, JobBuffer]] = ..., step: _Optional[_Iterable[_Union[JobStep, _Mapping]]] = ..., unchecked: bool = ...) -> None: ...
 
 class JobArgument(_message.Message):
-    __slots__ = ["buffer", "expression", "integer", "null", "number", "pointers", "raw", "texture", "unsigned_integer"]
+    __slots__ = ["buffer", "expression", "integer", "null", "number", "pointers", "raw", "tensor_map", "texture", "unsigned_integer"]
     class PointersEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -67,6 +67,7 @@ class JobArgument(_message.Message):
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     POINTERS_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_MAP_FIELD_NUMBER: _ClassVar[int]
     TEXTURE_FIELD_NUMBER: _ClassVar[int]
     UNSIGNED_INTEGER_FIELD_NUMBER: _ClassVar[int]
     buffer: JobPointer
@@ -76,9 +77,10 @@ class JobArgument(_message.Message):
     number: float
     pointers: _containers.MessageMap[int, JobPointer]
     raw: bytes
+    tensor_map: JobTensorMap
     texture: JobTexture
     unsigned_integer: int
-    def __init__(self, buffer: _Optional[_Union[JobPointer, _Mapping]] = ..., null: bool = ..., number: _Optional[float] = ..., integer: _Optional[int] = ..., unsigned_integer: _Optional[int] = ..., expression: _Optional[str] = ..., raw: _Optional[bytes] = ..., texture: _Optional[_Union[JobTexture, _Mapping]] = ..., pointers: _Optional[_Mapping[int, JobPointer]] = ...) -> None: ...
+    def __init__(self, buffer: _Optional[_Union[JobPointer, _Mapping]] = ..., null: bool = ..., number: _Optional[float] = ..., integer: _Optional[int] = ..., unsigned_integer: _Optional[int] = ..., expression: _Optional[str] = ..., raw: _Optional[bytes] = ..., texture: _Optional[_Union[JobTexture, _Mapping]] = ..., tensor_map: _Optional[_Union[JobTensorMap, _Mapping]] = ..., pointers: _Optional[_Mapping[int, JobPointer]] = ...) -> None: ...
 
 class JobBuffer(_message.Message):
     __slots__ = ["contents", "dtype", "high", "init", "low", "misalignment", "output", "seed", "shape", "variable"]
@@ -147,6 +149,20 @@ class JobStep(_message.Message):
     to: str
     value: JobArgument
     def __init__(self, launch: _Optional[str] = ..., fill: _Optional[str] = ..., copy: _Optional[str] = ..., set: _Optional[str] = ..., grid: _Optional[_Iterable[str]] = ..., block: _Optional[_Iterable[str]] = ..., cluster: _Optional[_Iterable[str]] = ..., shared: _Optional[str] = ..., args: _Optional[_Iterable[_Union[JobArgument, _Mapping]]] = ..., value: _Optional[_Union[JobArgument, _Mapping]] = ..., to: _Optional[str] = ..., count: _Optional[str] = ...) -> None: ...
+
+class JobTensorMap(_message.Message):
+    __slots__ = ["box", "shape", "start", "strides", "swizzle"]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STRIDES_FIELD_NUMBER: _ClassVar[int]
+    SWIZZLE_FIELD_NUMBER: _ClassVar[int]
+    box: _containers.RepeatedScalarFieldContainer[str]
+    shape: _containers.RepeatedScalarFieldContainer[str]
+    start: JobPointer
+    strides: _containers.RepeatedScalarFieldContainer[str]
+    swizzle: str
+    def __init__(self, start: _Optional[_Union[JobPointer, _Mapping]] = ..., box: _Optional[_Iterable[str]] = ..., swizzle: _Optional[str] = ..., shape: _Optional[_Iterable[str]] = ..., strides: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class JobTexture(_message.Message):
     __slots__ = ["address", "buffer", "channels", "linear", "normalized"]

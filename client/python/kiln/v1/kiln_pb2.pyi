@@ -2,6 +2,7 @@
 # ruff: noqa
 # fmt: off
 # mypy: ignore-errors
+from kiln.v1 import export_pb2 as _export_pb2
 from kiln.v1 import job_pb2 as _job_pb2
 from kiln.v1 import plan_pb2 as _plan_pb2
 from kiln.v1 import run_pb2 as _run_pb2
@@ -14,11 +15,15 @@ from kiln.v1 import workspace_pb2 as _workspace_pb2
 from google.protobuf import descriptor as _descriptor
 from typing import ClassVar as _ClassVar
 
+from kiln.v1.export_pb2 import ExportRequest as ExportRequest
+from kiln.v1.export_pb2 import ExportResponse as ExportResponse
+from kiln.v1.export_pb2 import ExportedTarget as ExportedTarget
 from kiln.v1.job_pb2 import Job as Job
 from kiln.v1.job_pb2 import JobParameter as JobParameter
 from kiln.v1.job_pb2 import JobBuffer as JobBuffer
 from kiln.v1.job_pb2 import JobStep as JobStep
 from kiln.v1.job_pb2 import JobArgument as JobArgument
+from kiln.v1.job_pb2 import JobTensorMap as JobTensorMap
 from kiln.v1.job_pb2 import JobTexture as JobTexture
 from kiln.v1.job_pb2 import JobPointer as JobPointer
 from kiln.v1.plan_pb2 import Card as Card
@@ -29,6 +34,7 @@ from kiln.v1.plan_pb2 import PlanVariable as PlanVariable
 from kiln.v1.plan_pb2 import PlanCheck as PlanCheck
 from kiln.v1.plan_pb2 import PlanPointer as PlanPointer
 from kiln.v1.plan_pb2 import PlanArgument as PlanArgument
+from kiln.v1.plan_pb2 import PlanTensorMap as PlanTensorMap
 from kiln.v1.plan_pb2 import PlanInnerPointer as PlanInnerPointer
 from kiln.v1.plan_pb2 import PlanLaunch as PlanLaunch
 from kiln.v1.plan_pb2 import PlanFill as PlanFill
@@ -47,6 +53,7 @@ from kiln.v1.run_pb2 import RunReport as RunReport
 from kiln.v1.run_pb2 import RunResponse as RunResponse
 from kiln.v1.run_pb2 import BenchRequest as BenchRequest
 from kiln.v1.run_pb2 import BenchResponse as BenchResponse
+from kiln.v1.run_pb2 import KernelProfile as KernelProfile
 from kiln.v1.run_pb2 import LineProfile as LineProfile
 from kiln.v1.run_pb2 import Throughput as Throughput
 from kiln.v1.run_pb2 import CompileRequest as CompileRequest

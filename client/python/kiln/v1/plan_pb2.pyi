@@ -40,20 +40,22 @@ class LinkedPlan(_message.Message):
     def __init__(self, buffers: _Optional[_Iterable[_Union[PlanBuffer, _Mapping]]] = ..., cubins: _Optional[_Iterable[_Union[PlanCubin, _Mapping]]] = ..., checks: _Optional[_Iterable[_Union[PlanCheck, _Mapping]]] = ..., steps: _Optional[_Iterable[_Union[PlanStep, _Mapping]]] = ...) -> None: ...
 
 class PlanArgument(_message.Message):
-    __slots__ = ["counter", "dtype", "pointer", "pointers", "raw", "status"]
+    __slots__ = ["counter", "dtype", "pointer", "pointers", "raw", "status", "tensor_map"]
     COUNTER_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     POINTERS_FIELD_NUMBER: _ClassVar[int]
     POINTER_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_MAP_FIELD_NUMBER: _ClassVar[int]
     counter: int
     dtype: _tensor_pb2.DType
     pointer: PlanPointer
     pointers: _containers.RepeatedCompositeFieldContainer[PlanInnerPointer]
     raw: bytes
     status: int
-    def __init__(self, pointer: _Optional[_Union[PlanPointer, _Mapping]] = ..., status: _Optional[int] = ..., counter: _Optional[int] = ..., raw: _Optional[bytes] = ..., dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., pointers: _Optional[_Iterable[_Union[PlanInnerPointer, _Mapping]]] = ...) -> None: ...
+    tensor_map: PlanTensorMap
+    def __init__(self, pointer: _Optional[_Union[PlanPointer, _Mapping]] = ..., status: _Optional[int] = ..., counter: _Optional[int] = ..., raw: _Optional[bytes] = ..., tensor_map: _Optional[_Union[PlanTensorMap, _Mapping]] = ..., dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., pointers: _Optional[_Iterable[_Union[PlanInnerPointer, _Mapping]]] = ...) -> None: ...
 
 class PlanBuffer(_message.Message):
     __slots__ = ["dtype", "name", "role", "shape"]
@@ -172,6 +174,20 @@ class PlanStep(_message.Message):
     launch: PlanLaunch
     set: PlanSet
     def __init__(self, launch: _Optional[_Union[PlanLaunch, _Mapping]] = ..., fill: _Optional[_Union[PlanFill, _Mapping]] = ..., copy: _Optional[_Union[PlanCopy, _Mapping]] = ..., set: _Optional[_Union[PlanSet, _Mapping]] = ...) -> None: ...
+
+class PlanTensorMap(_message.Message):
+    __slots__ = ["box", "shape", "start", "strides", "swizzle"]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STRIDES_FIELD_NUMBER: _ClassVar[int]
+    SWIZZLE_FIELD_NUMBER: _ClassVar[int]
+    box: _containers.RepeatedScalarFieldContainer[int]
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    start: PlanPointer
+    strides: _containers.RepeatedScalarFieldContainer[int]
+    swizzle: int
+    def __init__(self, start: _Optional[_Union[PlanPointer, _Mapping]] = ..., shape: _Optional[_Iterable[int]] = ..., strides: _Optional[_Iterable[int]] = ..., box: _Optional[_Iterable[int]] = ..., swizzle: _Optional[int] = ...) -> None: ...
 
 class PlanVariable(_message.Message):
     __slots__ = ["bytes", "changes", "name", "symbol"]

@@ -35,8 +35,9 @@ class BenchRequest(_message.Message):
     def __init__(self, call: _Optional[_Union[RunRequest, _Mapping]] = ..., samples: _Optional[int] = ..., warm_l2: bool = ..., profile: bool = ...) -> None: ...
 
 class BenchResponse(_message.Message):
-    __slots__ = ["bytes_moved", "diagnosis", "median_us", "min_us", "noise_us", "profile", "report", "samples_us", "spread_us", "throughput"]
+    __slots__ = ["bytes_moved", "counters", "diagnosis", "median_us", "min_us", "noise_us", "profile", "report", "samples_us", "spread_us", "throughput"]
     BYTES_MOVED_FIELD_NUMBER: _ClassVar[int]
+    COUNTERS_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSIS_FIELD_NUMBER: _ClassVar[int]
     MEDIAN_US_FIELD_NUMBER: _ClassVar[int]
     MIN_US_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +48,7 @@ class BenchResponse(_message.Message):
     SPREAD_US_FIELD_NUMBER: _ClassVar[int]
     THROUGHPUT_FIELD_NUMBER: _ClassVar[int]
     bytes_moved: int
+    counters: _containers.RepeatedCompositeFieldContainer[KernelProfile]
     diagnosis: str
     median_us: float
     min_us: float
@@ -56,7 +58,7 @@ class BenchResponse(_message.Message):
     samples_us: _containers.RepeatedScalarFieldContainer[float]
     spread_us: float
     throughput: Throughput
-    def __init__(self, report: _Optional[_Union[RunReport, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., median_us: _Optional[float] = ..., min_us: _Optional[float] = ..., spread_us: _Optional[float] = ..., bytes_moved: _Optional[int] = ..., noise_us: _Optional[float] = ..., throughput: _Optional[_Union[Throughput, _Mapping]] = ..., profile: _Optional[_Iterable[_Union[LineProfile, _Mapping]]] = ..., diagnosis: _Optional[str] = ...) -> None: ...
+    def __init__(self, report: _Optional[_Union[RunReport, _Mapping]] = ..., samples_us: _Optional[_Iterable[float]] = ..., median_us: _Optional[float] = ..., min_us: _Optional[float] = ..., spread_us: _Optional[float] = ..., bytes_moved: _Optional[int] = ..., noise_us: _Optional[float] = ..., throughput: _Optional[_Union[Throughput, _Mapping]] = ..., profile: _Optional[_Iterable[_Union[LineProfile, _Mapping]]] = ..., diagnosis: _Optional[str] = ..., counters: _Optional[_Iterable[_Union[KernelProfile, _Mapping]]] = ...) -> None: ...
 
 class Comparison(_message.Message):
     __slots__ = ["atol", "differing", "elements", "max_abs_error", "output", "rtol", "worst_actual", "worst_expected", "worst_index"]
@@ -221,6 +223,38 @@ class Expectation(_message.Message):
     outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
     rtol: float
     def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., op: _Optional[str] = ..., op_inputs: _Optional[_Mapping[str, str]] = ..., op_attributes: _Optional[_Mapping[str, _struct_pb2.Value]] = ..., op_output: _Optional[str] = ..., rtol: _Optional[float] = ..., atol: _Optional[float] = ...) -> None: ...
+
+class KernelProfile(_message.Message):
+    __slots__ = ["bank_conflicts", "dram_bytes", "dram_use", "kernel", "l1_use", "l2_bytes", "l2_use", "occupancy", "shared_passes", "sm_use", "stall", "stall_share", "tensor_use", "time_us"]
+    BANK_CONFLICTS_FIELD_NUMBER: _ClassVar[int]
+    DRAM_BYTES_FIELD_NUMBER: _ClassVar[int]
+    DRAM_USE_FIELD_NUMBER: _ClassVar[int]
+    KERNEL_FIELD_NUMBER: _ClassVar[int]
+    L1_USE_FIELD_NUMBER: _ClassVar[int]
+    L2_BYTES_FIELD_NUMBER: _ClassVar[int]
+    L2_USE_FIELD_NUMBER: _ClassVar[int]
+    OCCUPANCY_FIELD_NUMBER: _ClassVar[int]
+    SHARED_PASSES_FIELD_NUMBER: _ClassVar[int]
+    SM_USE_FIELD_NUMBER: _ClassVar[int]
+    STALL_FIELD_NUMBER: _ClassVar[int]
+    STALL_SHARE_FIELD_NUMBER: _ClassVar[int]
+    TENSOR_USE_FIELD_NUMBER: _ClassVar[int]
+    TIME_US_FIELD_NUMBER: _ClassVar[int]
+    bank_conflicts: float
+    dram_bytes: float
+    dram_use: float
+    kernel: str
+    l1_use: float
+    l2_bytes: float
+    l2_use: float
+    occupancy: float
+    shared_passes: float
+    sm_use: float
+    stall: str
+    stall_share: float
+    tensor_use: float
+    time_us: float
+    def __init__(self, kernel: _Optional[str] = ..., time_us: _Optional[float] = ..., occupancy: _Optional[float] = ..., dram_bytes: _Optional[float] = ..., dram_use: _Optional[float] = ..., l2_bytes: _Optional[float] = ..., l2_use: _Optional[float] = ..., l1_use: _Optional[float] = ..., shared_passes: _Optional[float] = ..., bank_conflicts: _Optional[float] = ..., tensor_use: _Optional[float] = ..., sm_use: _Optional[float] = ..., stall: _Optional[str] = ..., stall_share: _Optional[float] = ...) -> None: ...
 
 class LineProfile(_message.Message):
     __slots__ = ["bank_conflicts", "branches", "divergent_branches", "excess_sectors", "global_accesses", "kernel", "place", "sectors", "shared_accesses"]
