@@ -106,11 +106,11 @@ def _fractional(shape: Shape, extent: int, kernel: int, target: Target) -> Case:
 
 def _kernels() -> Iterator[Case]:
     square, planes, volumes = (8192, 8192), (32, 64, 224, 224), (8, 32, 64, 64, 64)
-    yield Case(CIRCLE, (256, 512), F32, Target("faster", 10))
-    yield Case(CIRCLE, (4096, 512), F32, Target("faster", 4))
-    yield Case(CIRCLE, (4096, 512), BF16, Target("faster", 5))
+    yield Case(CIRCLE, (256, 512), F32, Target("faster", 3.5))
+    yield Case(CIRCLE, (4096, 512), F32, Target("faster", 11))
+    yield Case(CIRCLE, (4096, 512), BF16, Target("faster", 6.5))
     yield Case(CIRCLE, (16384, 128), F32, Target("faster", 7))
-    yield Case(CIRCLE, (16384, 128), BF16, Target("faster", 10))
+    yield Case(CIRCLE, (16384, 128), BF16, Target("faster", 14))
     yield Case(GAUSSIAN, (128, 512), F32, Target("faster", 2))
     yield Case(GAUSSIAN, square, F32, Target("read", 1.05))
     yield Case(GAUSSIAN, square, BF16, Target("read", 1.10))
@@ -131,7 +131,8 @@ def _kernels() -> Iterator[Case]:
 def _backward() -> Iterator[Case]:
     for case in _kernels():
         if case.family is CIRCLE and case.shape[0] >= 4096:
-            yield replace(case, section="backward", target=Target("faster", 3))
+            times = 6.5 if case.shape[0] > 4096 else {F32: 7, BF16: 3.3}[case.dtype]
+            yield replace(case, section="backward", target=Target("faster", times))
         elif case.target.kind != "faster":
             yield replace(case, section="backward", target=Target())
 

@@ -61,7 +61,7 @@ Tiling tiling_for(const Problem& problem, const Config& config, const DeviceFact
 
 // It has no tunables, so to set any is to ask for tiles.
 bool is_small_batch(const Problem& problem, const Config& config) {
-  return problem.dtype == DType::kFloat32 && problem.rows <= 512 && problem.width <= 1024 &&
+  return problem.dtype == DType::kFloat32 && problem.rows <= 384 && problem.width <= 1024 &&
          std::ranges::all_of(config, [](const auto& tunable) { return tunable.second == 0; });
 }
 
@@ -107,8 +107,7 @@ class CircleLoss final : public Op {
             .outputs = {{"output", "0-d."},
                         {"logsumexp_positive", "float64: 0-d, or [B] with per_anchor.", true},
                         {"logsumexp_negative", "The same for the negative pairs.", true}},
-            .tunables = {{"X", {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}},
-                         {"PRODUCT", {0, 1, 2}},
+            .tunables = {{"PRODUCT", {0, 1, 2}},
                          {"WARPS", {0, 1, 2, 4, 8}},
                          {"WARP_ROWS", {0, 16, 32}},
                          {"COLUMNS", {0, 16, 32, 64, 128}},

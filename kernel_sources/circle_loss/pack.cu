@@ -98,10 +98,13 @@ __global__ void __launch_bounds__(BLOCK)
   const uint32_t row = blockIdx.x * (BLOCK / 32) + threadIdx.x / 32;
   const bool padding = row >= rows;
   const KEY label = padding ? 0 : KEY(widen(labels[row]));
-  const float scale =
-      pack_row(features + uint64_t{row} * width, padding ? 0 : width, row, lines, packed);
+  RowFacts own{label};
+#if HOPPER
+  own.tags = tag_of(label) | tag_of(row + 1 >= rows ? 0 : KEY(widen(labels[row + 1]))) << 16;
+#endif
+  own.scale = pack_row(features + uint64_t{row} * width, padding ? 0 : width, row, lines, packed);
   if (threadIdx.x % 32 == 0) {
-    facts[row] = {label, scale};
+    facts[row] = own;
   }
   await_previous_kernel();
 }

@@ -26,10 +26,18 @@ __device__ inline uint64_t slab_offset(uint32_t band, uint32_t line, uint32_t li
 }
 
 // A row's label and scale, side by side so that one load gets both.
-struct alignas(2 * sizeof(KEY)) RowFacts {
+struct alignas(HOPPER ? 16 : 2 * sizeof(KEY)) RowFacts {
   KEY label;
   float scale;  // what the packed values must be multiplied by
+#if HOPPER
+  uint32_t tags;  // of this row's label and, above it, of the next row's
+#endif
 };
+
+// A hash that is the bits of a finite float16, and is itself for a small label.
+__device__ inline uint32_t tag_of(uint64_t label) {
+  return (uint32_t(label) + uint32_t(label >> 32) * 0x9e3779b1) % 0x7bff;
+}
 
 // A power of two that brings `peak` to between 2^14 and 2^15, and its inverse.
 struct Rescaling {

@@ -73,9 +73,10 @@ class Kinds {
     asm(IF_POSITIVE "@p max.f32 %0, %0, %4; @!p max.f32 %1, %1, %4; }"
         : KINDS_OPERANDS(i), "f"(level));
   }
-  __device__ void add(int i, float& positive, float& negative, float term) const {
-    asm(IF_POSITIVE "@p add.f32 %0, %0, %4; @!p add.f32 %1, %1, %4; }"
-        : KINDS_OPERANDS(i), "f"(term));
+  __device__ void add(int i, float& positive, float to_positive, float& negative,
+                      float to_negative) const {
+    asm(IF_POSITIVE "@p add.f32 %0, %0, %4; @!p add.f32 %1, %1, %5; }"
+        : KINDS_OPERANDS(i), "f"(to_positive), "f"(to_negative));
   }
   __device__ float pick(int i, float positive, float negative) const {
     asm(IF_POSITIVE "selp.f32 %0, %0, %1, p; }" : KINDS_OPERANDS(i));
@@ -88,9 +89,10 @@ class Kinds {
     positive = pick(i, fmax(positive, level), positive);
     negative = pick(i, negative, fmax(negative, level));
   }
-  __device__ void add(int i, double& positive, double& negative, double term) const {
-    positive += pick(i, term, 0.0);
-    negative += pick(i, 0.0, term);
+  __device__ void add(int i, double& positive, double to_positive, double& negative,
+                      double to_negative) const {
+    positive += pick(i, to_positive, 0.0);
+    negative += pick(i, 0.0, to_negative);
   }
   __device__ double pick(int i, double positive, double negative) const {
     return (bits_ & bit(i)) != 0 ? positive : negative;
@@ -108,7 +110,7 @@ __device__ inline bool counts(uint32_t row, uint32_t column) {
   return kPairs == Pairs::kAll || (kPairs == Pairs::kUpper ? row < column : row != column);
 }
 
-// A sum of e^(gamma level), kept relative to the highest level so that it cannot overflow.
+// A sum of e^(gamma level), kept relative to a level near the highest so that it cannot overflow.
 struct ExponentialSum {
   Real top;  // always finite, so that no difference below is infinity less infinity
   Real sum;
@@ -175,7 +177,8 @@ struct alignas(16) Tally {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       const Real top = for_sums.pick(i, positive.top, negative.top);
-      for_sums.add(i, positive_sum, negative_sum, power_of_two((levels[i] - top) * kRate));
+      const Real term = power_of_two((levels[i] - top) * kRate);
+      for_sums.add(i, positive_sum, term, negative_sum, term);
     }
     positive.sum += positive_sum;
     negative.sum += negative_sum;

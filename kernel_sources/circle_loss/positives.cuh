@@ -14,23 +14,16 @@ class Positives {
     }
   }
 
-  // Sets the masks' bits for kCount of the lane's columns, from the even `first`.
-  template <int kCount>
-  __device__ void find(uint32_t first) {
-    uint32_t bits[2 * kBands] = {};
+  __device__ void find() {
 #pragma unroll
-    for (int c = 0; c < kCount; ++c) {
-      const KEY label = facts_.column(int(column_of(0, 0) + 4 * first) + c / 2 * 8 + c % 2).label;
+    for (int c = 0; c < 2 * kStrips; ++c) {
+      const KEY label = facts_.column(int(column_of(0, 0)) + c / 2 * 8 + c % 2).label;
 #pragma unroll
       for (int r = 0; r < 2 * kBands; ++r) {
         if (label == own[r].label) {
-          bits[r] += 1u << c;
+          masks[r] += 1u << c;
         }
       }
-    }
-#pragma unroll
-    for (int r = 0; r < 2 * kBands; ++r) {
-      masks[r] |= bits[r] << first;
     }
   }
 

@@ -96,8 +96,7 @@ Problem::Problem(Plan& plan, const Call& call, const DeviceFacts& device)
   alignment = call.alignment;
   input = add_input(plan, call, name);
   labels = add_input(plan, call, "labels");
-  formula = {{"X", std::to_string(call.config.at("X"))},
-             {"EARLY", starts_early ? "true" : "false"},
+  formula = {{"EARLY", starts_early ? "true" : "false"},
              {"REAL", std::string(device_type(real()))},
              {"MARGIN", real_literal(margin, dtype)},
              {"GAMMA", exact_literal(gamma)},

@@ -7,10 +7,14 @@
 
 #include "circle_loss/positives.cuh"
 #if HOPPER
+#include "circle_loss/hopper/by_tags.cuh"
 #include "circle_loss/hopper/ring.cuh"
 #else
 #include "circle_loss/ring.cuh"
 #endif
+
+// A row is worked on in parts where the registers would not hold all its results.
+constexpr int kPartColumns = HOPPER && kSplit ? kStrips : 2 * kStrips;
 
 struct Row {
   Real similarities[2 * kStrips];
@@ -39,27 +43,29 @@ struct WaitingRows {
     next = 0;
   }
 
-  // Of two rows. Both go through the same code, which then fits in the instruction cache.
+#if HOPPER
   template <class Take>
   __device__ void hand_one(Take take) {
-    if (next < 2) {
-      take(rows[0], next++, place);
-      rows[0] = rows[1];
+#pragma unroll
+    for (int r = 0; r < 2; ++r) {
+      if (next == r) {
+        // Or else the work is moved out of the caller's loop, and its results fill the registers.
+        for (float& similarity : rows[r].similarities) {
+          asm volatile("" : "+f"(similarity));
+        }
+        asm volatile("" : "+r"(rows[r].positives), "+r"(place.tile), "+r"(place.band));
+        take(rows[r], r, place);
+      }
     }
+    ++next;
   }
+#endif
 
   template <class Take>
   __device__ void hand_all(Take take) {
-    if constexpr (kBands == 1) {
-#pragma unroll 1
-      for (int r = 0; r < 2; ++r) {
-        hand_one(take);
-      }
-    } else {
 #pragma unroll
-      for (int r = 0; r < 2 * kBands; ++r) {
-        take(rows[r], r, place);
-      }
+    for (int r = 0; r < 2 * kBands && next == 0; ++r) {
+      take(rows[r], r, place);
     }
   }
 };
@@ -70,20 +76,19 @@ template <class Ring, class Walk, class FactsOf, class Take>
 __device__ void for_each_row(Ring& ring, Walk walk, FactsOf facts_of, Take take) {
   WaitingRows<Walk> waiting{walk};
 #if HOPPER
-  const uint32_t turn = (X & 4) ? 0 : warpgroup();
-  const Turns turns;
+  const uint32_t turn = 2 * warpgroup();
   Tile tile = {};
   for (; !walk.done(); walk.advance()) {
     const TileFacts facts = facts_of(walk);
     Positives<TileFacts> positives(facts);
     uint32_t chore = 0;
-    ring.multiply(tile, turns, [&](uint32_t steps_started, uint32_t steps) {
+    ring.multiply(tile, [&](uint32_t steps_started, uint32_t steps) {
 #pragma unroll 1
-      for (; chore * steps < 4 * steps_started; ++chore) {
-        if (chore % 2 == turn) {
-          waiting.hand_one(take);
+      for (; chore * steps < 3 * steps_started; ++chore) {
+        if (chore == turn) {
+          find_by_tags(positives, facts);
         } else {
-          positives.template find<kStrips>(chore / 2 * kStrips);
+          waiting.hand_one(take);
         }
       }
     });
@@ -96,7 +101,7 @@ __device__ void for_each_row(Ring& ring, Walk walk, FactsOf facts_of, Take take)
     Positives<decltype(facts_of(walk))> positives(facts);
     Tile tile = {};
     ring.multiply(tile);
-    positives.template find<2 * kStrips>(0);
+    positives.find();
     waiting.fill(walk, tile, facts, positives);
     waiting.hand_all(take);
   }

@@ -2,7 +2,8 @@
 // so nothing is added across blocks and every run gives the same bits. Bound by L2 and the tensor
 // cores.
 //
-// Constants: VECTOR (the neighbouring features that one store can take: 1, 2, or 4 halves).
+// Constants: VECTOR (the neighbouring features that one store can take: 1, 2, or 4 halves), PAIRED
+// (whether blocks run in clusters of two).
 
 #include "circle_loss/hopper/panel.cuh"
 #include "circle_loss/hopper/pipeline.cuh"
@@ -253,7 +254,7 @@ __device__ void store_gradient(const WarpgroupSums& total, float scale, uint32_t
 
 // `carried` takes the sums from one panel to the next. The last panel alone has an `output`.
 __global__ void
-#if X & 8
+#if PAIRED
 __cluster_dims__(2, 1, 1)
 #endif
     __launch_bounds__(kThreads + 128, 1)

@@ -39,12 +39,12 @@ class Pipeline {
     }
     __syncthreads();
     if (warpgroup() == 2) {
-      asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+      asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
       if (threadIdx.x == kThreads) {
         feed();
       }
     } else {
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");
       consume();
     }
   }
@@ -103,16 +103,8 @@ class Turns {
     }
   }
 
-  __device__ void take() const {
-    if (!(X & 1)) {
-      asm volatile("bar.sync %0, 256;" ::"r"(1 + own_) : "memory");
-    }
-  }
-  __device__ void pass() const {
-    if (!(X & 1)) {
-      asm volatile("bar.arrive %0, 256;" ::"r"(2 - own_) : "memory");
-    }
-  }
+  __device__ void take() const { asm volatile("bar.sync %0, 256;" ::"r"(1 + own_) : "memory"); }
+  __device__ void pass() const { asm volatile("bar.arrive %0, 256;" ::"r"(2 - own_) : "memory"); }
 
  private:
   uint32_t own_ = warpgroup();

@@ -39,7 +39,7 @@ class SlabRing {
 
   // Calls `meanwhile(steps started, steps)` after starting each.
   template <class Meanwhile>
-  __device__ void multiply(Tile& tile, const Turns& turns, Meanwhile meanwhile) {
+  __device__ void multiply(Tile& tile, Meanwhile meanwhile) {
     __builtin_assume(lines_ > 0);
     if constexpr (kSplit) {
       memset(tile, 0, sizeof tile);
@@ -51,7 +51,6 @@ class SlabRing {
           parts[0] = acquire();
           parts[1] = acquire();
         }
-        turns.take();
         pin(part_);
         begin_products();
         start_split_product<2>([&](int step, int of_a, int of_b, bool add) {
@@ -59,7 +58,6 @@ class SlabRing {
           start_product<Float16>(part_, parts[of_a].a + along, parts[of_b].b + along, add);
         });
         commit_products();
-        turns.pass();
         meanwhile(line + 1, lines_);
         finish_products(part_);
         if (half == 1) {

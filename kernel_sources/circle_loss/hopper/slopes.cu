@@ -41,13 +41,13 @@ struct PanelWalk {
   }
 };
 
-__device__ void store_row(const float (&slopes)[2 * kStrips], int own, uint32_t place,
-                          char* panel) {
+__device__ void store_part(const float (&slopes)[2 * kStrips], int first, int own, uint32_t place,
+                           char* panel) {
   const uint32_t warp = threadIdx.x / 32;
   char* row = panel + quadrant_offset(place, warp / 4, 0) + (warp % 4 * 2 + own) * 8 * kBlockBytes +
               slope_offset(threadIdx.x % 32 / 4, column_of(0, 0));
 #pragma unroll
-  for (int strip = 0; strip < kStrips; ++strip) {
+  for (int strip = first / 2; strip < (first + kPartColumns) / 2; ++strip) {
     char* to = row + quadrant_offset(0, 0, strip / 8) + strip % 8 * kBlockBytes;
     const float2 two{slopes[2 * strip], slopes[2 * strip + 1]};
     if constexpr (kReadyMade) {
@@ -70,23 +70,26 @@ __global__ void __launch_bounds__(kLaunchedThreads, 1)
   const Normaliser for_all = normaliser_of(normalisers, 0);
   const auto take = [&](const Row& row, int own, const PanelWalk& at) {
     const Normaliser normaliser = kPerAnchor ? normalisers[row_of(own, at.band)] : for_all;
-    float slopes[2 * kStrips];
-    const auto compute = [&](uint32_t positives) {
 #pragma unroll
-      for (int c = 0; c < 2 * kStrips; ++c) {
-        slopes[c] = slope_of(row.similarities[c], has_bit(positives, c), normaliser,
-                             normalisers + at.tile * COLUMNS + column_of(0, c));
+    for (int first = 0; first < 2 * kStrips; first += kPartColumns) {
+      float slopes[2 * kStrips];
+      const auto compute = [&](uint32_t positives) {
+#pragma unroll
+        for (int c = first; c < first + kPartColumns; ++c) {
+          slopes[c] = slope_of(row.similarities[c], has_bit(positives, c), normaliser,
+                               normalisers + at.tile * COLUMNS + column_of(0, c));
+        }
+      };
+      // With many classes most rows of a tile have no positive pair, which saves much of the work.
+      if (__any_sync(~0u, (row.positives >> first << (32 - kPartColumns)) != 0)) {
+        compute(row.positives);
+      } else {
+        compute(0);
       }
-    };
-    // With many classes most rows of a tile have no positive pair, which saves much of the work.
-    if (__any_sync(~0u, row.positives != 0)) {
-      compute(row.positives);
-    } else {
-      compute(0);
+      clear_left_out(own, at.band, at.tile, rows, [&](int c) { slopes[c] = 0; });
+      await_previous_kernel();
+      store_part(slopes, first, own, panel.place(at.band, at.distance), stored);
     }
-    clear_left_out(own, at.band, at.tile, rows, [&](int c) { slopes[c] = 0; });
-    await_previous_kernel();
-    store_row(slopes, own, panel.place(at.band, at.distance), stored);
   };
   with_ring(packed, facts, rows, lines, walk, [&](SlabRing& ring) {
     for_each_row(

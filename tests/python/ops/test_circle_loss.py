@@ -242,6 +242,14 @@ def test_labels_are_compared_at_full_width(k, source):
         assert k.ops.circle_loss(**{source: x}, labels=same) == expected
 
 
+@pytest.mark.parametrize("gamma", [2.0, 256.0, 4096.0])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_many_classes_whose_tags_collide(k, dtype, gamma):
+    x, labels = batch("features", 640, 48, dtype, classes=500)
+    x[600] = x[3]  # a late pair far above all before it
+    check(k, "features", x, labels % 250 + labels // 250 * 0x7BFF, gamma=gamma)
+
+
 @each_pairs
 def test_every_run_gives_the_same_bits(k, pairs):
     x, labels = batch("features", 300, 100)
