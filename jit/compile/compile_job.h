@@ -22,6 +22,9 @@ struct CompileJob {
 // An option that saves time where symbols are all that is wanted. An old NVRTC is not given it.
 constexpr const char* kFrontEndOnly = "--fdevice-syntax-only";
 
+// Leaves out the declarations of the runtime and of textures. It is ignored before CUDA 12.4.
+constexpr const char* kMinimal = "--minimal";
+
 constexpr std::string_view kPreIncludeOption = "--pre-include=";
 
 struct Compilation {

@@ -87,6 +87,9 @@ class Attempts {
     // What is left without a qualifier is constexpr, which nvcc can be told to allow as well.
     job.options.emplace_back("--device-as-default-execution-space");
     allow_gcc_extensions(job);
+    if (minimal_ = !options_.all_included && needs_no_runtime(job); minimal_) {
+      job.options.emplace_back(kMinimal);
+    }
     Image image = nvrtc.compile(job);
     image.dropped = std::move(erased.dropped);
     return image;
@@ -114,7 +117,7 @@ class Attempts {
       for (const std::string_view name : complaints.unknown) {
         options_.missed.emplace(name);
       }
-      changed |= headers(options_) != before;
+      changed |= minimal_ || headers(options_) != before;
     }
     for (size_t i = 0; !changed && i < code_.kept.size(); i = outline_.declarations[i].next) {
       if (complaints.about_unknown_names && is_blamed(i, complaints) && may_be_kept_by_chance(i)) {
@@ -162,6 +165,17 @@ class Attempts {
       }
     }
     return words;
+  }
+
+  // Without the runtime's and the textures' declarations, a small compile is a tenth faster.
+  bool needs_no_runtime(const CompileJob& job) const {
+    const auto is_of_runtime = [](std::string_view word) {
+      word.remove_prefix(std::min(word.find_first_not_of('_'), word.size()));
+      return std::ranges::any_of(std::array{"cuda", "CU", "tex", "surf", "make_cuda"},
+                                 [&](const char* start) { return word.starts_with(start); });
+    };
+    return job.headers.at(std::string(kToolkitFile)).find("#include") == std::string::npos &&
+           std::ranges::none_of(code_.mentions.words, is_of_runtime);
   }
 
   // Two that nvcc takes by default, and NVRTC only when asked.
@@ -228,6 +242,7 @@ class Attempts {
   Mentions requested_;
   Corrections corrections_;
   size_t drops_tried_ = 0;
+  bool minimal_ = false;
   SupplyOptions options_;
   DeviceCode code_;
 };

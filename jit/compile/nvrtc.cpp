@@ -134,6 +134,9 @@ struct Nvrtc::Library {
     if (release() < std::pair(12, 8)) {
       std::erase(options, kFrontEndOnly);
     }
+    if (release() < std::pair(12, 4)) {
+      std::erase(options, kMinimal);
+    }
     return options;
   }
 };

@@ -4,7 +4,9 @@ import contextlib
 import math
 import os
 import secrets
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -67,6 +69,10 @@ _COMMON_OPTIONS = ("extra_outputs", "config", "timeout")
 _PLAN_OPTIONS = (*_COMMON_OPTIONS, "untuned")
 _BENCH_OPTIONS = (*_PLAN_OPTIONS, *EXPECT_OPTIONS)
 _TUNE_OPTIONS = (*_COMMON_OPTIONS, *EXPECT_OPTIONS, *TUNE_SETTINGS)
+
+
+# What a private server that is started for a compile can begin on while the rest of connect runs.
+first_compile: ContextVar[pb.CompileRequest | None] = ContextVar("first_compile", default=None)
 
 
 def connect(
@@ -133,6 +139,8 @@ def connect(
             address = server.address
         channel = Channel(str(address), None if server else access, connect_timeout, policy)
         undo.callback(channel.close)
+        if server and (request := first_compile.get()):
+            threading.Thread(target=_compile_ahead, args=(channel, request), daemon=True).start()
         ops = _list_ops(channel)
         wanted = pb.OpenWorkspace(device=device, require_gpu=require_gpu, lease_seconds=lease)
         keeper, attempts = None, Retries(policy, math.inf)
@@ -144,6 +152,11 @@ def connect(
         session = Session(keeper, timeout)
         undo.pop_all()
     return Connection(session, ops.ops)
+
+
+def _compile_ahead(channel: Channel, request: pb.CompileRequest) -> None:
+    with contextlib.suppress(Error):  # The real request will report it.
+        channel.call("Compile", request, pb.CompileResponse, None)
 
 
 def _list_ops(channel: Channel) -> pb.ListOpsResponse:

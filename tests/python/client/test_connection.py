@@ -8,6 +8,9 @@ import pytest
 from servers import children_of, eventually, output_of, python
 
 import kiln
+from kiln._connection import first_compile
+from kiln._source import encode_source
+from kiln.v1 import kiln_pb2 as pb
 
 ERFINV_OF_A_HALF = pytest.approx(0.4769362762044699)
 
@@ -159,3 +162,14 @@ def test_a_forked_child_is_refused_and_its_exit_harms_nothing(server, private):
             print(os.wait()[1], tensor.item())
     """
     assert output_of(script, "" if private else server.address).split() == ["True", "0", "7"]
+
+
+def test_a_private_server_begins_the_compile_that_it_is_started_for(tmp_path):
+    text = "__global__ void early(float* x) { x[0] = 1; }"
+    request = pb.CompileRequest(source=encode_source(kiln.Source(text)), arch="sm_90")
+    before = first_compile.set(request)
+    try:
+        with kiln.connect(device="cpu", cache_dir=tmp_path):
+            eventually(lambda: list(tmp_path.glob("images/*.img")))
+    finally:
+        first_compile.reset(before)

@@ -3,11 +3,13 @@
 import ctypes
 import os
 from collections.abc import Callable, Sequence
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
 
+from kiln._connection import Connection, first_compile
 from kiln._installation import server_program
 from kiln._link.failures import compile_error
 from kiln._results import Image, decode
@@ -24,6 +26,11 @@ from kiln.v1 import kiln_pb2 as pb
 _ATTRIBUTES = (0, 1, 4, 3, 8)
 # Of CUdevice_attribute.
 _CAPABILITY = (75, 76)
+
+
+def _connect_for(request: pb.CompileRequest) -> Connection:
+    first_compile.set(request)
+    return get_connection("cuda")
 
 
 class KernelsOnGpu(Kernels):
@@ -61,12 +68,16 @@ class KernelsOnGpu(Kernels):
 
     def ahead(self) -> Callable[[], None]:
         """What another thread can call to have the cubins ready for this one's device."""
-        arch, connection = self._arch(), get_connection("cuda") if self._sources else None
+        arch = self._arch()
+        requests = [
+            pb.CompileRequest(source=encode_source(one), arch=arch) for one in self._sources
+        ]
+        connection = copy_context().run(_connect_for, requests[0]) if requests else None
 
         def compile_all() -> None:
             with using(connection):
-                for source in self._sources:
-                    self._compile(pb.CompileRequest(source=encode_source(source), arch=arch))
+                for request in requests:
+                    self._compile(request)
 
         return compile_all
 
