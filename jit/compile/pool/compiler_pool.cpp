@@ -14,20 +14,7 @@ constexpr int kCompilesPerProcess = 500;
 // With less, the heap for precompiled headers would be missed.
 constexpr uint64_t kLeastMemoryToPrecompile = 6 * PrecompiledHeaders::kHeapBytes;
 
-// Empty if it cannot be made.
-std::string make_scratch_folder() {
-  std::error_code failure;
-  std::string folder = std::filesystem::temp_directory_path(failure) / "kiln-headers-XXXXXX";
-  return !failure && folder.starts_with('/') && mkdtemp(folder.data()) != nullptr ? folder : "";
-}
-
 }  // namespace
-
-CompilerPool::Compiler::~Compiler() {
-  process.reset();
-  std::error_code ignored;
-  std::filesystem::remove_all(scratch, ignored);
-}
 
 CompilerPool::CompilerPool(Spawner& spawner, Toolkit toolkit, const CompilerLimits& limits)
     : spawner_(spawner),
@@ -42,12 +29,12 @@ CompilerPool::CompilerPool(Spawner& spawner, Toolkit toolkit, const CompilerLimi
 std::unique_ptr<CompilerPool::Compiler> CompilerPool::start() {
   auto compiler = std::make_unique<Compiler>();
   if (limits_.memory_bytes >= kLeastMemoryToPrecompile) {
-    compiler->scratch = make_scratch_folder();
+    compiler->scratch.emplace();
   }
   compiler->process = spawner_.spawn({.program = child_program("kiln-compiler"), .quiet = true});
-  compiler->process->channel().send(
-      encode(CompilerSetup{toolkit_.nvrtc, toolkit_.builtins, toolkit_.headers,
-                           limits_.memory_bytes, confined_, compiler->scratch}));
+  compiler->process->channel().send(encode(
+      CompilerSetup{toolkit_.nvrtc, toolkit_.builtins, toolkit_.headers, limits_.memory_bytes,
+                    confined_, compiler->scratch ? compiler->scratch->path() : ""}));
   return compiler;
 }
 

@@ -6,6 +6,7 @@
 
 #include "jit/compile/compile_job.h"
 #include "jit/compile/pool/compiler_queue.h"
+#include "jit/compile/pool/header_folder.h"
 #include "jit/compile/toolkit.h"
 #include "jit/core/image.h"
 #include "jit/core/process/child_process.h"
@@ -34,9 +35,7 @@ class CompilerPool {
 
  private:
   struct Compiler {
-    ~Compiler();
-
-    std::string scratch;
+    std::optional<HeaderFolder> scratch;
     std::unique_ptr<ChildProcess> process;
     int compiles = 0;
     bool has_waited = false;

@@ -1,5 +1,8 @@
 """CUB and its like are precompiled, and that changes nothing but the time."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 from servers import eventually
 
@@ -43,3 +46,24 @@ def test_one_file_serves_edits_and_gives_the_same_code(servers, tmp_path):
         assert cubin(k, SOURCE.replace("Sum(", "Sum(__half(1) * (__half)"), arch="sm_80")
     server.process.terminate()
     eventually(lambda: not list(tmp_path.glob("kiln-headers-*")))
+
+
+def test_a_killed_servers_files_go_and_a_living_ones_stay(servers, tmp_path):
+    killed, living = servers("a"), servers("b")
+    for server in (killed, living):
+        with kiln.connect(server.address) as k:
+            cubin(k, SOURCE)
+    killed.process.kill()
+    killed.process.wait()
+    assert len(list(tmp_path.glob("kiln-headers-*/*"))) == 2
+    (passing := servers("c").process).terminate()
+    passing.wait()
+    assert len(list(tmp_path.glob("kiln-headers-*/*"))) == 1
+
+
+def test_none_is_kept_where_a_worker_could_read_it(servers, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as shared:
+        monkeypatch.setenv("TMPDIR", shared)
+        with kiln.connect(servers("a").address) as k:
+            assert cubin(k, SOURCE)
+            assert not list(Path(shared).glob("kiln-headers-*"))
