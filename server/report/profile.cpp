@@ -65,11 +65,13 @@ std::string diagnosis(const Profile& profile) {
   const KernelProfile& longest =
       *std::ranges::max_element(profile.kernels, {}, &KernelProfile::time_us);
   const bool has_conflicts = 4 * longest.bank_conflicts > longest.shared_passes;
+  // What comes from DRAM passes through L2, which is then about as busy.
+  const double l2_use = longest.l2_use > 1.25 * longest.dram_use ? longest.l2_use : 0;
   // The multiprocessors' figure is that of their busiest part, which may be either of the two
   // before.
   const std::array<std::pair<double, std::string_view>, 5> units{
       {{longest.dram_use, "DRAM"},
-       {longest.l2_use, "L2"},
+       {l2_use, "L2"},
        {longest.l1_use, has_conflicts ? "bank conflicts in shared memory" : "L1 and shared memory"},
        {longest.tensor_use, "the tensor cores"},
        {longest.sm_use, "its instructions"}}};

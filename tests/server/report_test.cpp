@@ -150,6 +150,8 @@ TEST(Diagnosis, NamesTheBusiestUnitOfTheLongestKernel) {
     return diagnosis(Profile{.kernels = {{.kernel = "brief", .time_us = 1, .l2_use = 1}, longest}});
   };
   EXPECT_EQ(of({.dram_use = 0.9, .l2_use = 0.7}), "k is bound by DRAM, at 90% of the peak rate.");
+  EXPECT_THAT(of({.dram_use = 0.85, .l2_use = 0.91}), HasSubstr("by DRAM"));
+  EXPECT_THAT(of({.dram_use = 0.2, .l2_use = 0.91}), HasSubstr("by L2"));
   EXPECT_THAT(of({.tensor_use = 0.8, .sm_use = 0.8}), HasSubstr("by the tensor cores"));
   EXPECT_THAT(of({.tensor_use = 0.4, .sm_use = 0.8}), HasSubstr("by its instructions"));
   EXPECT_THAT(of({.l1_use = 0.9, .shared_passes = 32, .bank_conflicts = 31}),
