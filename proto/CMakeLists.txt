@@ -20,7 +20,7 @@ function(kiln_proto_library name path)
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf PkgConfig::GRPC)
 endfunction()
 
-set(topics export job plan run server source tensor tuning winner workspace)
+set(topics job plan run server source tensor tuning winner workspace)
 list(TRANSFORM topics PREPEND kiln/v1/)
 kiln_proto_library(kiln_proto kiln/v1/kiln ${topics})
 

@@ -180,6 +180,7 @@ class Commands {
       client_.plan(later, limits_);
     }
     std::vector<TuneAnswer> answers;
+    answers.reserve(each.size());
     for (const Invocation& one : each) {
       answers.push_back({target(), tune(client_, calls[answers.size()], one, with_progress()),
                          one.tune.warm_l2, one.report_file, one.csv_file});

@@ -132,7 +132,7 @@ def test_an_op_is_captured_in_a_graph_and_reports_bad_data(k, tmp_path):
     torch.testing.assert_close(result, F.gaussian_nll_loss(x, target, var, reduction="sum"))
     assert loss(x, target, -var).isnan()
     with pytest.raises(kiln.BadDataError, match="a variance cannot be negative"):
-        k.check()
+        loss.check()
 
 
 def test_the_cpp_example_loads_an_export(tmp_path):

@@ -16,8 +16,8 @@ __global__ void twice(const float* x, float* y, int n) {
   const int i = blockIdx.x * 64 + threadIdx.x;
   if (i >= (WAY == 1 ? n / 64 * 64 : n)) return;
   if (WAY == 2 && n > 256) __trap();
-  volatile float held = x[i];
-  for (int turn = 0; WAY == 0 && turn < 3000; ++turn) held = held;
+  float held = x[i];
+  for (int turn = 0; WAY == 0 && turn < 3000; ++turn) held = ((const volatile float*)x)[i];
   y[i] = 2 * held;
 }
 __global__ void other(const float* x, float* y, int n) { y[threadIdx.x] = x[0]; }
@@ -110,7 +110,8 @@ def test_a_launch_carries_its_winner_and_an_export_of_winners_keeps_that(k, tmp_
     k.export_winners(path := tmp_path / "winners.json")
     k.forget_winners(k.winners())
     k.import_winners(path)
-    assert launch(ramp(512), y := ramp(512), 512).winner_is_nearest
+    y = ramp(512)
+    assert launch(ramp(512), y, 512).winner_is_nearest
     np.testing.assert_array_equal(y, 2 * ramp(512))
 
 

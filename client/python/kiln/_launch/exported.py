@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from kiln._errors import Error, FailedPreconditionError, InvalidArgumentError
 from kiln._launch.launcher import Form, Launcher
 from kiln._launch.libraries import Library
-from kiln._launch.native import native
+from kiln._launch.native import check, native
 from kiln._signature import Signature
 from kiln._spec import Layout, Spec
 from kiln._tuning.results import path_of
@@ -89,6 +89,10 @@ class Exported(Launcher):
         op = None if is_job else Signature(description)
         taken = dict.fromkeys([*self.inputs, *(self.outputs if is_job else ())])
         super().__init__(list(taken), list(self.outputs), op, b"", {})
+
+    def check(self) -> None:
+        """As `Connection.check`: waits for this process's launches, and raises their bad data."""
+        check()
 
     @staticmethod
     def _specs(

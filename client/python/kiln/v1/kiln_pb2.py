@@ -15,7 +15,6 @@ from google.protobuf import symbol_database as _symbol_database
 _sym_db = _symbol_database.Default()
 
 
-from kiln.v1 import export_pb2 as kiln_dot_v1_dot_export__pb2
 from kiln.v1 import job_pb2 as kiln_dot_v1_dot_job__pb2
 from kiln.v1 import plan_pb2 as kiln_dot_v1_dot_plan__pb2
 from kiln.v1 import run_pb2 as kiln_dot_v1_dot_run__pb2
@@ -26,7 +25,6 @@ from kiln.v1 import tuning_pb2 as kiln_dot_v1_dot_tuning__pb2
 from kiln.v1 import winner_pb2 as kiln_dot_v1_dot_winner__pb2
 from kiln.v1 import workspace_pb2 as kiln_dot_v1_dot_workspace__pb2
 
-from kiln.v1.export_pb2 import *
 from kiln.v1.job_pb2 import *
 from kiln.v1.plan_pb2 import *
 from kiln.v1.run_pb2 import *
@@ -37,7 +35,7 @@ from kiln.v1.tuning_pb2 import *
 from kiln.v1.winner_pb2 import *
 from kiln.v1.workspace_pb2 import *
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12kiln/v1/kiln.proto\x12\x07kiln.v1\x1a\x14kiln/v1/export.proto\x1a\x11kiln/v1/job.proto\x1a\x12kiln/v1/plan.proto\x1a\x11kiln/v1/run.proto\x1a\x14kiln/v1/server.proto\x1a\x14kiln/v1/source.proto\x1a\x14kiln/v1/tensor.proto\x1a\x14kiln/v1/tuning.proto\x1a\x14kiln/v1/winner.proto\x1a\x17kiln/v1/workspace.proto2\xbf\t\n\x04Kiln\x12<\n\x07ListOps\x12\x17.kiln.v1.ListOpsRequest\x1a\x18.kiln.v1.ListOpsResponse\x12\x45\n\nDescribeOp\x12\x1a.kiln.v1.DescribeOpRequest\x1a\x1b.kiln.v1.DescribeOpResponse\x12\x30\n\x03Run\x12\x13.kiln.v1.RunRequest\x1a\x14.kiln.v1.RunResponse\x12\x36\n\x05\x42\x65nch\x12\x15.kiln.v1.BenchRequest\x1a\x16.kiln.v1.BenchResponse\x12\x32\n\x04Tune\x12\x14.kiln.v1.TuneRequest\x1a\x12.kiln.v1.TuneEvent0\x01\x12H\n\x0bListWinners\x12\x1b.kiln.v1.ListWinnersRequest\x1a\x1c.kiln.v1.ListWinnersResponse\x12N\n\rImportWinners\x12\x1d.kiln.v1.ImportWinnersRequest\x1a\x1e.kiln.v1.ImportWinnersResponse\x12K\n\x0cShareWinners\x12\x1c.kiln.v1.ShareWinnersRequest\x1a\x1d.kiln.v1.ShareWinnersResponse\x12K\n\x0c\x46orgetTuning\x12\x1c.kiln.v1.ForgetTuningRequest\x1a\x1d.kiln.v1.ForgetTuningResponse\x12\x33\n\x04Plan\x12\x14.kiln.v1.PlanRequest\x1a\x15.kiln.v1.PlanResponse\x12<\n\x07Prepare\x12\x17.kiln.v1.PrepareRequest\x1a\x18.kiln.v1.PrepareResponse\x12\x39\n\x06\x45xport\x12\x16.kiln.v1.ExportRequest\x1a\x17.kiln.v1.ExportResponse\x12\x46\n\tWorkspace\x12\x19.kiln.v1.WorkspaceRequest\x1a\x1a.kiln.v1.WorkspaceResponse(\x01\x30\x01\x12<\n\x07\x43ompile\x12\x17.kiln.v1.CompileRequest\x1a\x18.kiln.v1.CompileResponse\x12N\n\rGetServerInfo\x12\x1d.kiln.v1.GetServerInfoRequest\x1a\x1e.kiln.v1.GetServerInfoResponse\x12N\n\rGetCacheStats\x12\x1d.kiln.v1.GetCacheStatsRequest\x1a\x1e.kiln.v1.GetCacheStatsResponse\x12\x45\n\nPruneCache\x12\x1a.kiln.v1.PruneCacheRequest\x1a\x1b.kiln.v1.PruneCacheResponse\x12\x45\n\nClearCache\x12\x1a.kiln.v1.ClearCacheRequest\x1a\x1b.kiln.v1.ClearCacheResponseB\x12P\x01Z\x0ekiln/v1;kilnv1P\x00P\x01P\x02P\x03P\x04P\x05P\x06P\x07P\x08P\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x12kiln/v1/kiln.proto\x12\x07kiln.v1\x1a\x11kiln/v1/job.proto\x1a\x12kiln/v1/plan.proto\x1a\x11kiln/v1/run.proto\x1a\x14kiln/v1/server.proto\x1a\x14kiln/v1/source.proto\x1a\x14kiln/v1/tensor.proto\x1a\x14kiln/v1/tuning.proto\x1a\x14kiln/v1/winner.proto\x1a\x17kiln/v1/workspace.proto2\xbf\t\n\x04Kiln\x12<\n\x07ListOps\x12\x17.kiln.v1.ListOpsRequest\x1a\x18.kiln.v1.ListOpsResponse\x12\x45\n\nDescribeOp\x12\x1a.kiln.v1.DescribeOpRequest\x1a\x1b.kiln.v1.DescribeOpResponse\x12\x30\n\x03Run\x12\x13.kiln.v1.RunRequest\x1a\x14.kiln.v1.RunResponse\x12\x36\n\x05\x42\x65nch\x12\x15.kiln.v1.BenchRequest\x1a\x16.kiln.v1.BenchResponse\x12\x32\n\x04Tune\x12\x14.kiln.v1.TuneRequest\x1a\x12.kiln.v1.TuneEvent0\x01\x12H\n\x0bListWinners\x12\x1b.kiln.v1.ListWinnersRequest\x1a\x1c.kiln.v1.ListWinnersResponse\x12N\n\rImportWinners\x12\x1d.kiln.v1.ImportWinnersRequest\x1a\x1e.kiln.v1.ImportWinnersResponse\x12K\n\x0cShareWinners\x12\x1c.kiln.v1.ShareWinnersRequest\x1a\x1d.kiln.v1.ShareWinnersResponse\x12K\n\x0c\x46orgetTuning\x12\x1c.kiln.v1.ForgetTuningRequest\x1a\x1d.kiln.v1.ForgetTuningResponse\x12\x33\n\x04Plan\x12\x14.kiln.v1.PlanRequest\x1a\x15.kiln.v1.PlanResponse\x12<\n\x07Prepare\x12\x17.kiln.v1.PrepareRequest\x1a\x18.kiln.v1.PrepareResponse\x12\x39\n\x06\x45xport\x12\x16.kiln.v1.ExportRequest\x1a\x17.kiln.v1.ExportResponse\x12\x46\n\tWorkspace\x12\x19.kiln.v1.WorkspaceRequest\x1a\x1a.kiln.v1.WorkspaceResponse(\x01\x30\x01\x12<\n\x07\x43ompile\x12\x17.kiln.v1.CompileRequest\x1a\x18.kiln.v1.CompileResponse\x12N\n\rGetServerInfo\x12\x1d.kiln.v1.GetServerInfoRequest\x1a\x1e.kiln.v1.GetServerInfoResponse\x12N\n\rGetCacheStats\x12\x1d.kiln.v1.GetCacheStatsRequest\x1a\x1e.kiln.v1.GetCacheStatsResponse\x12\x45\n\nPruneCache\x12\x1a.kiln.v1.PruneCacheRequest\x1a\x1b.kiln.v1.PruneCacheResponse\x12\x45\n\nClearCache\x12\x1a.kiln.v1.ClearCacheRequest\x1a\x1b.kiln.v1.ClearCacheResponseB\x12P\x01Z\x0ekiln/v1;kilnv1P\x00P\x01P\x02P\x03P\x04P\x05P\x06P\x07P\x08\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kiln.v1.kiln_pb2', globals())
@@ -45,6 +43,6 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   DESCRIPTOR._serialized_options = b'P\001Z\016kiln/v1;kilnv1'
-  _KILN._serialized_start=247
-  _KILN._serialized_end=1462
+  _KILN._serialized_start=225
+  _KILN._serialized_end=1440
 # @@protoc_insertion_point(module_scope)

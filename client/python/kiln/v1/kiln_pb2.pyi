@@ -2,7 +2,6 @@
 # ruff: noqa
 # fmt: off
 # mypy: ignore-errors
-from kiln.v1 import export_pb2 as _export_pb2
 from kiln.v1 import job_pb2 as _job_pb2
 from kiln.v1 import plan_pb2 as _plan_pb2
 from kiln.v1 import run_pb2 as _run_pb2
@@ -15,9 +14,6 @@ from kiln.v1 import workspace_pb2 as _workspace_pb2
 from google.protobuf import descriptor as _descriptor
 from typing import ClassVar as _ClassVar
 
-from kiln.v1.export_pb2 import ExportRequest as ExportRequest
-from kiln.v1.export_pb2 import ExportResponse as ExportResponse
-from kiln.v1.export_pb2 import ExportedTarget as ExportedTarget
 from kiln.v1.job_pb2 import Job as Job
 from kiln.v1.job_pb2 import JobParameter as JobParameter
 from kiln.v1.job_pb2 import JobBuffer as JobBuffer
@@ -60,6 +56,9 @@ from kiln.v1.run_pb2 import CompileRequest as CompileRequest
 from kiln.v1.run_pb2 import CompileResponse as CompileResponse
 from kiln.v1.run_pb2 import ErrorDetail as ErrorDetail
 from kiln.v1.run_pb2 import RpcStatus as RpcStatus
+from kiln.v1.run_pb2 import ExportRequest as ExportRequest
+from kiln.v1.run_pb2 import ExportResponse as ExportResponse
+from kiln.v1.run_pb2 import ExportedTarget as ExportedTarget
 from kiln.v1.run_pb2 import OutputForm as OutputForm
 from kiln.v1.server_pb2 import Device as Device
 from kiln.v1.server_pb2 import DeviceStatus as DeviceStatus

@@ -224,6 +224,57 @@ class Expectation(_message.Message):
     rtol: float
     def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., op: _Optional[str] = ..., op_inputs: _Optional[_Mapping[str, str]] = ..., op_attributes: _Optional[_Mapping[str, _struct_pb2.Value]] = ..., op_output: _Optional[str] = ..., rtol: _Optional[float] = ..., atol: _Optional[float] = ...) -> None: ...
 
+class ExportRequest(_message.Message):
+    __slots__ = ["archs", "call"]
+    ARCHS_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    archs: _containers.RepeatedScalarFieldContainer[str]
+    call: RunRequest
+    def __init__(self, call: _Optional[_Union[RunRequest, _Mapping]] = ..., archs: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ExportResponse(_message.Message):
+    __slots__ = ["files", "targets", "warnings"]
+    class FilesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    files: _containers.ScalarMap[str, bytes]
+    targets: _containers.RepeatedCompositeFieldContainer[ExportedTarget]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, files: _Optional[_Mapping[str, bytes]] = ..., targets: _Optional[_Iterable[_Union[ExportedTarget, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ExportedTarget(_message.Message):
+    __slots__ = ["arch", "config", "config_texts", "tuned_on"]
+    class ConfigEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class ConfigTextsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    ARCH_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_FIELD_NUMBER: _ClassVar[int]
+    CONFIG_TEXTS_FIELD_NUMBER: _ClassVar[int]
+    TUNED_ON_FIELD_NUMBER: _ClassVar[int]
+    arch: str
+    config: _containers.ScalarMap[str, int]
+    config_texts: _containers.ScalarMap[str, str]
+    tuned_on: str
+    def __init__(self, arch: _Optional[str] = ..., config: _Optional[_Mapping[str, int]] = ..., config_texts: _Optional[_Mapping[str, str]] = ..., tuned_on: _Optional[str] = ...) -> None: ...
+
 class KernelProfile(_message.Message):
     __slots__ = ["bank_conflicts", "dram_bytes", "dram_use", "kernel", "l1_use", "l2_bytes", "l2_use", "occupancy", "shared_passes", "sm_use", "stall", "stall_share", "tensor_use", "time_us"]
     BANK_CONFLICTS_FIELD_NUMBER: _ClassVar[int]
