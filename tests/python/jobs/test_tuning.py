@@ -175,8 +175,10 @@ def test_a_job_uses_only_a_winner_verified_for_that_very_call(tuner):
     tuned = tuner.run(job, x=SMALL + 1)
     assert (tuned.config, tuned.tuned, tuned.winner_is_nearest) == ({"KIND": 1}, True, False)
     assert tuner.bench(job, x=SMALL, samples=1).config == {"KIND": 1}
+    assert tuner.compile(job, x=SMALL[:63]).config == {"KIND": 0}
+    carried = tuner.run(job, x=SMALL[:63])
+    assert (carried.config, carried.winner_is_nearest) == ({"KIND": 1}, True)
     for untuned in [
-        tuner.run(job, x=SMALL[:63]),
         tuner.run(job, x=SMALL, untuned=True),
         tuner.run(job, x=SMALL, config={"KIND": 0}),
         tuner.run(planted([0, 1], block=32), x=SMALL),

@@ -58,6 +58,7 @@ def test_circle_loss_compiles_and_fits(card):
     starts = range(4) if EVERYTHING else [ARCHITECTURES.index(arch)]
     turns = [itertools.islice(itertools.cycle(FLOATS), start, None) for start in starts]
     calls = [call for dtypes in turns for call in circle_calls(dtypes)]
+    calls.append(next(circle_calls(["float32"])))  # A small batch of it has a kernel of its own.
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda call: k.compile(call[0], arch=arch, **call[1]), calls))
     images = [image for result in results for image in result.images]
