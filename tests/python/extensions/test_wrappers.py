@@ -79,6 +79,11 @@ def test_a_cooperative_launch_by_address_with_properties_and_events(wrappers):
     assert each in (1, 2) and threads in (768, 1024) and took_time
 
 
+def test_hints_events_and_pytorchs_allocator_leave_the_result_as_it_is(wrappers):
+    y, bytes_of_weights = wrappers.hinted(tensor([1, 2]))
+    assert (y.tolist(), bytes_of_weights) == ([2, 3], 12)
+
+
 def test_an_operator_is_registered(wrappers):
     assert torch.ops.kiln_wrappers.plus_three(tensor([1, 2])).tolist() == [4, 5]
 
@@ -126,6 +131,7 @@ def test_a_stray_write_names_its_line(wrappers):
     [
         (lambda m: m.on_the_stack(), r"`float\* x` of step_add points to neither a tensor"),
         (lambda m: m.graph(), "cudaGraphCreate needs a GPU on this machine"),
+        (lambda m: m.larger_heap(), "cudaDeviceSetLimit needs a GPU on this machine"),
     ],
 )
 def test_what_cannot_be_done_without_a_gpu_is_named(wrappers, call, cause):

@@ -1,5 +1,7 @@
 // Host code as people write it, for test_wrappers.py. Each function is bound under its own name.
 #include <ATen/cuda/CUDAContext.h>
+#include <ATen/cuda/CUDAEvent.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <cooperative_groups.h>
 #include <cub/block/block_reduce.cuh>
@@ -143,6 +145,32 @@ std::vector<int> together() {
   return {device.multiProcessorCount, counts[1].item<int>(), each, threads, milliseconds > 0};
 }
 
+// Adds one in scratch memory, on a stream of its own, after every hint that tuned programs give.
+std::pair<Tensor, size_t> hinted(Tensor x) {
+  int least = 1, greatest = 1;
+  AT_CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&least, &greatest));
+  TORCH_CHECK(greatest <= least && least <= 0);
+  const auto side = at::cuda::getStreamFromPool();
+  const auto scratch = c10::cuda::CUDACachingAllocator::get()->allocate(x.nbytes());
+  const cudaStreamAttrValue no_window{};
+  AT_CUDA_CHECK(cudaStreamSetAttribute(side, cudaStreamAttributeAccessPolicyWindow, &no_window));
+  AT_CUDA_CHECK(cudaDeviceSetLimit(cudaLimitMaxL2FetchGranularity, 64));
+  AT_CUDA_CHECK(cudaDeviceSetSharedMemConfig(cudaSharedMemBankSizeFourByte));
+  AT_CUDA_CHECK(cudaFuncSetSharedMemConfig(step_add, cudaSharedMemBankSizeFourByte));
+  AT_CUDA_CHECK(cudaFuncSetCacheConfig(step_add, cudaFuncCachePreferL1));
+  Tensor y = torch::empty_like(x);
+  at::cuda::CUDAEvent ready, done;
+  ready.record(), ready.block(side);
+  cudaMemcpyAsync(scratch.get(), x.data_ptr(), x.nbytes(), cudaMemcpyDeviceToDevice, side);
+  step_add<<<1, x.numel(), 0, side>>>(static_cast<float*>(scratch.get()), 1);
+  cudaMemcpyAsync(y.data_ptr(), scratch.get(), x.nbytes(), cudaMemcpyDeviceToDevice, side);
+  done.record(side), done.synchronize();
+  size_t bytes = 0;
+  AT_CUDA_CHECK(cudaGetSymbolSize(&bytes, weights));
+  return {y, bytes};
+}
+
+void larger_heap() { cudaDeviceSetLimit(cudaLimitMallocHeapSize, 1 << 30); }
 void past_the_end(Tensor x) { step_add<<<1, x.numel() + 1>>>(x.data_ptr<float>(), 1); }
 void too_wide(Tensor x) { step_add<<<1, 2048>>>(x.data_ptr<float>(), 1); }
 void on_the_stack() {
@@ -169,6 +197,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("weighed", &weighed, py::arg("x"), py::arg("given") = py::none());
   m.def("past_the_end", past_the_end).def("too_wide", too_wide).def("graph", graph);
   m.def("on_the_stack", on_the_stack).def("through_const", through_const);
+  m.def("hinted", hinted).def("larger_heap", larger_heap);
   m.def("echo", [](const std::string& text, at::IntArrayRef sizes, bool truth, double real) {
     return std::tuple(text + "!", sizes.vec(), !truth, max(real, 0));
   });

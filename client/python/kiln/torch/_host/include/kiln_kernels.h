@@ -87,6 +87,21 @@ cudaError_t cudaGetSymbolAddress(void** address, const T& symbol) {
   return cudaGetSymbolAddress(address, static_cast<const void*>(&symbol));
 }
 
+template <class T>
+cudaError_t cudaGetSymbolSize(size_t* bytes, const T& symbol) {
+  return cudaGetSymbolSize(bytes, static_cast<const void*>(&symbol));
+}
+
+template <class... T>
+cudaError_t cudaFuncSetCacheConfig(void (*kernel)(T...), cudaFuncCache preference) {
+  return cudaFuncSetCacheConfig(reinterpret_cast<const void*>(kernel), preference);
+}
+
+template <class... T>
+cudaError_t cudaFuncSetSharedMemConfig(void (*kernel)(T...), cudaSharedMemConfig banks) {
+  return cudaFuncSetSharedMemConfig(reinterpret_cast<const void*>(kernel), banks);
+}
+
 template <class... T>
 cudaError_t cudaFuncSetAttribute(void (*kernel)(T...), cudaFuncAttribute attribute, int value) {
   return cudaFuncSetAttribute(reinterpret_cast<const void*>(kernel), attribute, value);

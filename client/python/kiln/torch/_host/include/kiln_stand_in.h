@@ -5,6 +5,8 @@
 #include <ATen/core/Tensor.h>
 #include <cuda_runtime.h>
 
+#include <chrono>
+
 namespace kiln::host {
 
 // Remembers the tensor's storage, so that a launch knows what memory a pointer stands for.
@@ -77,6 +79,43 @@ struct CUDAGuard {
 using OptionalCUDAGuard = CUDAGuard;
 using CUDAStreamGuard = CUDAGuard;
 using OptionalCUDAStreamGuard = CUDAGuard;
+
+struct CUDAEvent {
+  explicit CUDAEvent(unsigned /*flags*/ = 0) {}
+  void record(CUDAStream /*stream*/ = {}) { recorded = std::chrono::steady_clock::now(); }
+  void block(CUDAStream /*stream*/) {}
+  bool query() const { return true; }
+  void synchronize() const {}
+  float elapsed_time(const CUDAEvent& end) const {
+    return std::chrono::duration<float, std::milli>(end.recorded - recorded).count();
+  }
+
+  std::chrono::steady_clock::time_point recorded;
+};
+
+namespace CUDACachingAllocator {  // NOLINT(readability-identifier-naming)
+
+inline void* raw_alloc(size_t bytes) {
+  void* start = nullptr;
+  cudaMalloc(&start, bytes);
+  return start;
+}
+inline void raw_delete(void* start) { cudaFree(start); }
+inline void recordStream(const DataPtr& /*memory*/, CUDAStream /*stream*/) {}
+
+struct CUDAAllocator {
+  DataPtr allocate(size_t bytes) {
+    void* start = raw_alloc(bytes);
+    return {start, start, raw_delete, kCPU};
+  }
+};
+
+inline CUDAAllocator* get() {
+  static CUDAAllocator allocator;
+  return &allocator;
+}
+
+}  // namespace CUDACachingAllocator
 
 }  // namespace c10::cuda
 

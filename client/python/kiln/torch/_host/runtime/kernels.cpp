@@ -67,19 +67,25 @@ cudaError_t launch_by_address(const void* stub, const Geometry& geometry, void**
   return cudaSuccess;
 }
 
-// It throws where CUDA would return an error that programs seldom check.
-char* place_in(const void* shadow, size_t offset, size_t bytes) {
-  for (size_t i = 0; i < added().variables.size(); ++i) {
-    if (const Variable& variable = added().variables[i]; variable.shadow == shadow) {
-      if (offset > variable.bytes || bytes > variable.bytes - offset) {
-        throw std::runtime_error("cannot copy " + std::to_string(bytes) + " bytes at offset " +
-                                 std::to_string(offset) + " of " + variable.name + ", which has " +
-                                 std::to_string(variable.bytes));
-      }
-      return static_cast<char*>(address_on_device(i, variable)) + offset;
+// These two throw where CUDA would return an error that programs seldom check.
+const Variable& variable_at(const void* shadow) {
+  for (const Variable& variable : added().variables) {
+    if (variable.shadow == shadow) {
+      return variable;
     }
   }
   throw std::runtime_error("a symbol was given that is no __constant__ or __device__ variable");
+}
+
+char* place_in(const void* shadow, size_t offset, size_t bytes) {
+  const Variable& variable = variable_at(shadow);
+  if (offset > variable.bytes || bytes > variable.bytes - offset) {
+    throw std::runtime_error("cannot copy " + std::to_string(bytes) + " bytes at offset " +
+                             std::to_string(offset) + " of " + variable.name + ", which has " +
+                             std::to_string(variable.bytes));
+  }
+  const auto index = static_cast<size_t>(&variable - added().variables.data());
+  return static_cast<char*>(address_on_device(index, variable)) + offset;
 }
 
 }  // namespace
@@ -166,6 +172,11 @@ cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
   return cudaSuccess;
 }
 
+cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) {
+  *bytes = kiln::host::variable_at(symbol).bytes;
+  return cudaSuccess;
+}
+
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* stub,
                                                           int threads, size_t shared) {
   return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, stub, threads, shared, 0);
@@ -198,8 +209,12 @@ cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, 
   return static_cast<cudaError_t>(PyLong_AsLong(status.get()));
 }
 
-// A hint, which changes no result.
+// Hints, which change no result.
 cudaError_t cudaFuncSetCacheConfig(const void* /*stub*/, cudaFuncCache /*preference*/) {
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncSetSharedMemConfig(const void* /*stub*/, cudaSharedMemConfig /*banks*/) {
   return cudaSuccess;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
