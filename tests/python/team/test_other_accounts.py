@@ -99,9 +99,7 @@ def test_each_loopback_address_refuses_another_accounts_own_grpc(start_server, h
 
 @as_root
 def test_an_ordinary_owner_and_root_get_in_and_a_third_account_does_not(start_server):
-    try:
-        subprocess.run([server_program(), "--version"], user=OWNER, capture_output=True)
-    except PermissionError:
+    if subprocess.call(["setpriv", f"--reuid={OWNER}", "test", "-x", server_program()]) != 0:
         pytest.skip("the server's program is in a folder that other accounts cannot enter")
     with tempfile.TemporaryDirectory() as cache:
         os.chown(cache, OWNER, -1)
