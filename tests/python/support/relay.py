@@ -36,7 +36,7 @@ class Relay:
         # The client may be back before this is done, and its new connection must stay.
         ends, self._sockets = self._sockets, []
         for end in ends:
-            with end, contextlib.suppress(OSError):
+            with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
     def resume(self):
@@ -63,9 +63,17 @@ class Relay:
                     continue
                 server = socket.create_connection(self._server)
                 self._sockets += [client, server]
-                for ends in ((client, server, "up"), (server, client, "down")):
-                    ends[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+                threading.Thread(target=self._carry, args=(client, server), daemon=True).start()
+
+    def _carry(self, client, server):
+        """Only this closes them, lest a pump read from a descriptor that has been reused."""
+        with client, server:
+            for end in (client, server):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            up = threading.Thread(target=self._pump, args=(client, server, "up"), daemon=True)
+            up.start()
+            self._pump(server, client, "down")
+            up.join()
 
     def _pump(self, source, target, direction):
         triggers = self._triggers[direction]
