@@ -12,6 +12,7 @@ namespace circle {
 namespace {
 
 constexpr uint32_t kFinishBlock = 128;
+constexpr uint32_t kSmallRows = 16;  // in a tile of small_batch.cu
 constexpr uint64_t kMostSegments = 32;
 constexpr uint64_t kLongestRun = 256;  // of tiles, which bounds the rounding in a thread's sums
 constexpr uint64_t kMostBlocks = 1 << 20;
@@ -63,6 +64,21 @@ Tiling tiling_for(const Problem& problem, const Config& config, const DeviceFact
 bool is_small_batch(const Problem& problem, const Config& config) {
   return problem.dtype == DType::kFloat32 && problem.rows <= 384 && problem.width <= 1024 &&
          std::ranges::all_of(config, [](const auto& tunable) { return tunable.second == 0; });
+}
+
+uint32_t small_tiles(uint32_t rows, uint32_t columns) {
+  uint32_t tiles = 0;
+  for (uint32_t top = 0; top < rows; top += kSmallRows) {
+    tiles += static_cast<uint32_t>(ceil_div(rows - top, columns));
+  }
+  return tiles;
+}
+
+// Those with which the busiest multiprocessor reads the fewest rows.
+uint32_t small_tile_columns(uint32_t rows, const DeviceFacts& device) {
+  return std::ranges::min({16U, 24U, 32U}, {}, [&](uint32_t columns) {
+    return ceil_div(small_tiles(rows, columns), device.sm_count) * (kSmallRows + columns);
+  });
 }
 
 uint64_t tiles_in_triangle(uint64_t rows, const Tiling& tiling) {
@@ -121,7 +137,7 @@ class CircleLoss final : public Op {
       plan.arithmetic = {problem.similarity_flops(), problem.dtype};
       if (!problem.per_anchor) {
         if (is_small_batch(problem, call.config)) {
-          plan_small_batch(plan, problem, call);
+          plan_small_batch(plan, problem, call, device);
         } else {
           plan_triangle(plan, problem, call, device);
         }
@@ -151,15 +167,19 @@ class CircleLoss final : public Op {
   }
 
  private:
-  void plan_small_batch(Plan& plan, const Problem& problem, const Call& call) const {
-    const Tiling tiling{.warps = 1, .warp_rows = 16, .columns = 16};
+  void plan_small_batch(Plan& plan, const Problem& problem, const Call& call,
+                        const DeviceFacts& device) const {
     constexpr uint32_t kWarps = 8;
-    const uint64_t lines = ceil_div(problem.width, kWarps * line_values(problem.dtype));
+    const uint64_t lines =
+        std::bit_ceil(ceil_div(problem.width, kWarps * line_values(problem.dtype)));
+    // With more lines, broader tiles do not fit in registers.
+    const uint32_t columns = lines > 2 ? kSmallRows : small_tile_columns(problem.rows, device);
     Constants constants = problem.formula;
-    constants.merge(packed_constants(problem, tiling));
+    constants.merge(packed_constants(problem, {}));
     constants.merge(reading_constants(problem));
-    constants["LINES"] = std::to_string(std::bit_ceil(lines));
-    const auto blocks = static_cast<uint32_t>(tiles_in_triangle(problem.rows, tiling));
+    constants["LINES"] = std::to_string(lines);
+    constants["COLUMNS"] = std::to_string(columns);
+    const uint32_t blocks = small_tiles(problem.rows, columns);
     plan.add_launch(
         {small_batch_, std::move(constants), {"small_batch_loss"}},
         {.grid = {blocks}, .block = {32 * kWarps}},
@@ -216,10 +236,10 @@ class CircleLoss final : public Op {
                      : ceil_div(uint64_t{32} * device.sm_count, bands);
     const auto segment_tiles =
         static_cast<uint32_t>(ceil_div(tiles, std::min(wanted, kMostSegments)));
-    Tallies tallies =
-        add_tallies(plan, problem, static_cast<uint32_t>(ceil_div(tiles, segment_tiles)));
+    const auto segments = static_cast<uint32_t>(ceil_div(tiles, segment_tiles));
+    Tallies tallies = add_tallies(plan, problem, segments * tiling.teams);
     plan.add_launch(tiling.specialise(anchors_, "tally_anchors", problem),
-                    tiling.geometry(problem, tallies.segments, device),
+                    tiling.geometry(problem, segments, device),
                     {packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
                      by_value(segment_tiles), tallies.buffer});
     return tallies;

@@ -54,7 +54,7 @@ class CircleLossBackward final : public Op {
                          {"COLUMNS", {0, 32, 64, 128}},
                          {"SLICE", {0, 64, 128, 256}},
                          {"STAGES", {0, 2, 3, 4, 6}},
-                         {"PANEL", {0, 4, 8, 16}}}}) {}
+                         {"PANEL", {0, 4, 8, 16, 32}}}}) {}
 
   Plan plan(const Call& call, const DeviceFacts& device) const override {
     Plan plan;

@@ -2,8 +2,7 @@
 //
 // Constants: OUTPUT, BLOCK.
 
-#include "circle_loss/pairs.cuh"
-#include "common/grid_reduce.cuh"
+#include "circle_loss/tally.cuh"
 
 struct Mean {
   double sum;

@@ -38,7 +38,12 @@ __device__ void compute_slopes(Tile& tile, Ring<SLICE>& ring, uint32_t index, ui
   }
 #pragma unroll
   for (int r = 0; r < 2 * kBands; ++r) {
-    clear_left_out(r, blockIdx.x, index, rows, [&](int c) { element(tile, r, c) = 0; });
+    if (const uint32_t dropped = without_slopes(r, blockIdx.x, index, rows)) {
+#pragma unroll
+      for (int c = 0; c < 2 * kStrips; ++c) {
+        element(tile, r, c) = has_bit(dropped, c) ? 0 : element(tile, r, c);
+      }
+    }
   }
 }
 

@@ -3,10 +3,11 @@
 //
 // Constants: INPUT, LABEL, BLOCK, BATCH.
 
-#include "circle_loss/pairs.cuh"
-#include "common/grid_reduce.cuh"
+#include "circle_loss/tally.cuh"
 
-__global__ void __launch_bounds__(BLOCK)
+// Left to aim for more blocks, the compiler saves registers by waiting for some loads before
+// others.
+__global__ void __launch_bounds__(BLOCK, BLOCK <= 128 ? 8 : 4)
     tally_similarities(const INPUT* __restrict__ similarities, const LABEL* __restrict__ labels,
                        uint32_t rows, uint32_t segment_columns, Tally* tallies) {
   const uint32_t row = blockIdx.x * (BLOCK / 32) + threadIdx.x / 32;

@@ -3,6 +3,7 @@
 // Constants: LABEL, BLOCK, VECTOR (the features that one load can take).
 
 #include "circle_loss/packed.cuh"
+#include "common/grid_reduce.cuh"
 #include "common/pack.cuh"
 
 // The features that make a piece of 16 bytes, or of float32 a high piece and a low one.
@@ -22,17 +23,6 @@ struct Piece {
     }
   }
 };
-
-__device__ uint32_t largest_in_warp(uint32_t value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_max_sync(~0u, value);
-#else
-  for (int distance = 16; distance > 0; distance /= 2) {
-    value = max(value, __shfl_xor_sync(~0u, value, distance));
-  }
-  return value;
-#endif
-}
 
 // Where a piece goes. Part 1 is the low one of float32.
 __device__ uint64_t piece_offset(uint32_t row, uint32_t lines, uint32_t index, uint32_t part) {
@@ -63,7 +53,7 @@ __device__ float pack_row(const T* __restrict__ values, uint32_t width, uint32_t
         peak = fmaxf(peak, fabsf(value));
       }
     }
-    const Rescaling rescaling(__uint_as_float(largest_in_warp(__float_as_uint(peak))));
+    const Rescaling rescaling(highest_in_lanes(peak));
 #pragma unroll 1
     for (uint32_t index = threadIdx.x % 32; index < pieces; index += 32) {
       const Piece<T> piece(values, width, index);
@@ -96,13 +86,21 @@ __global__ void __launch_bounds__(BLOCK)
                   uint32_t lines, char* packed, RowFacts* facts) {
   let_next_kernel_start();
   const uint32_t row = blockIdx.x * (BLOCK / 32) + threadIdx.x / 32;
-  const bool padding = row >= rows;
-  const KEY label = padding ? 0 : KEY(widen(labels[row]));
-  RowFacts own{label};
+  const auto label_of = [&](uint32_t index) {
+    return index < rows ? KEY(widen(labels[index])) : 0;
+  };
+  RowFacts own{label_of(row)};
 #if HOPPER
-  own.tags = tag_of(label) | tag_of(row + 1 >= rows ? 0 : KEY(widen(labels[row + 1]))) << 16;
+  const uint32_t word = row % kSlabRows;
+  const uint32_t lane = threadIdx.x % 32;
+  const KEY indexed = label_of(row - word + lane / 2 * 8 + word % 4 * 2 + lane % 2);
 #endif
-  own.scale = pack_row(features + uint64_t{row} * width, padding ? 0 : width, row, lines, packed);
+  // The labels are not used before this, so that their loads and the features' overlap.
+  own.scale =
+      pack_row(features + uint64_t{row} * width, row < rows ? width : 0, row, lines, packed);
+#if HOPPER
+  own.index_word = __ballot_sync(~0u, tag_digit(indexed, word / 32) == word / 4 % 8);
+#endif
   if (threadIdx.x % 32 == 0) {
     facts[row] = own;
   }

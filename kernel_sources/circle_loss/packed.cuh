@@ -30,13 +30,18 @@ struct alignas(HOPPER ? 16 : 2 * sizeof(KEY)) RowFacts {
   KEY label;
   float scale;  // what the packed values must be multiplied by
 #if HOPPER
-  uint32_t tags;  // of this row's label and, above it, of the next row's
+  uint32_t index_word;  // one of the band's index
 #endif
 };
 
-// A hash that is the bits of a finite float16, and is itself for a small label.
-__device__ inline uint32_t tag_of(uint64_t label) {
-  return (uint32_t(label) + uint32_t(label >> 32) * 0x9e3779b1) % 0x7bff;
+// A band's index says which of its rows could have a given label. A hash of labels has kTagDigits
+// octal digits. Word 32 d + 4 v + q of the index is for digit d having the value v, and has a bit
+// for each of the band's rows that are columns of lanes q, q + 4 and so on in a tile.
+constexpr uint32_t kTagDigits = 4;
+
+__device__ inline uint32_t tag_digit(uint64_t label, uint32_t digit) {
+  constexpr uint32_t kGolden = 0x9e3779b1;
+  return (uint32_t(label) + uint32_t(label >> 32) * 0x85ebca6b) * kGolden >> (20 + 3 * digit) & 7;
 }
 
 // A power of two that brings `peak` to between 2^14 and 2^15, and its inverse.

@@ -11,10 +11,9 @@ namespace {
 
 constexpr int64_t kMostRows = int64_t{1} << 30;
 constexpr uint32_t kReductionBytes = 512;  // of static shared memory, at most
-constexpr uint32_t kPackBlock = 128;
+constexpr uint32_t kPackBlock = 256;
 constexpr uint32_t kSharedSlabs = 14;
 constexpr uint32_t kMostWgmmaStages = 6;
-constexpr uint32_t kSwizzleAlignment = 1024;
 constexpr uint32_t kMostWgmmaRows = 1 << 20;  // Beyond that, the panels take too many launches.
 
 void check_input(const std::string& name, const TensorSpec& spec) {
@@ -144,16 +143,23 @@ bool takes_wgmma(const Problem& problem, const Config& config, const DeviceFacts
 }
 
 Tiling Tiling::for_wgmma(const Problem& problem, const Config& config) {
-  // Five leave room for 512 halves of a band to stay. A step of float32 takes two.
-  const uint32_t stages = chosen(config, "STAGES", problem.dtype == DType::kFloat32 ? 6 : 5);
+  // float32 has the registers for one team only, and each of its stages takes the room of two.
+  const bool split = problem.dtype == DType::kFloat32;
+  // Five leave room for 512 halves of a band to stay.
+  const uint32_t stages = chosen(config, "STAGES", split ? 6 : 5);
   if (stages > kMostWgmmaStages) {
     throw bad_argument("STAGES", "STAGES is {}; wgmma has room for {}", stages, kMostWgmmaStages);
   }
-  return {.warps = 8, .warp_rows = 16, .columns = kSlabRows, .stages = stages, .wgmma = true};
+  return {.warps = 8,
+          .warp_rows = 16,
+          .columns = kSlabRows,
+          .stages = split ? (stages + 1) / 2 : stages,
+          .teams = split ? 1U : 2U,
+          .wgmma = true};
 }
 
 uint32_t Tiling::shared_bytes() const {
-  return wgmma ? kSharedSlabs * kSlabRows * kLineBytes + kSwizzleAlignment
+  return wgmma ? kSharedSlabs * kSlabRows * kLineBytes
                : stages * (block_rows() + columns) * kLineBytes;
 }
 
@@ -184,7 +190,7 @@ Geometry Tiling::geometry(const Problem& problem, uint64_t grid_y,
   }
   return {.grid = {static_cast<uint32_t>(ceil_div(problem.rows, block_rows())),
                    static_cast<uint32_t>(grid_y)},
-          .block = {32 * (wgmma ? warps + 4 : warps)},
+          .block = {32 * (wgmma ? teams * warps + 4 : warps)},
           .shared_bytes = shared_bytes(),
           .early = problem.starts_early};
 }
@@ -193,7 +199,8 @@ Specialisation Tiling::specialise(SourcePtr source, std::string kernel,
                                   const Problem& problem) const {
   Constants constants = problem.formula;
   constants.merge(packed_constants(problem, *this));
-  constants.insert({{"WARPS", std::to_string(warps)},
+  constants.insert({{"TEAMS", std::to_string(teams)},
+                    {"WARPS", std::to_string(warps)},
                     {"WARP_ROWS", std::to_string(warp_rows)},
                     {"COLUMNS", std::to_string(columns)},
                     {"STAGES", std::to_string(stages)},

@@ -47,6 +47,7 @@ struct Tiling {
   uint32_t warp_rows = 16;
   uint32_t columns = 64;
   uint32_t stages = 3;
+  uint32_t teams = 1;
   bool wgmma = false;
 
   static Tiling for_wgmma(const Problem& problem, const Config& config);

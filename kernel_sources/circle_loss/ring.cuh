@@ -112,6 +112,7 @@ using RingFor = Ring<0, Walk>;
 template <class Walk, class Consume>
 __device__ void with_ring(const char* packed, const RowFacts* facts, uint32_t rows, uint32_t lines,
                           const Walk& walk, Consume consume) {
+  await_previous_kernel();
   Ring<0, Walk> ring(packed, facts, rows, lines, walk);
   consume(ring);
 }

@@ -2,93 +2,88 @@
 #pragma once
 
 #include "circle_loss/rows.cuh"
+#include "circle_loss/tally.cuh"
 
 constexpr bool kUpperOnly = kPairs != Pairs::kPerAnchor;
 
-// Drops the pairs of a row that do not count, and halves those that count half.
-__device__ inline void adjust(Real (&levels)[kPartColumns], int first, uint32_t row, uint32_t tile,
-                              uint32_t rows) {
-  const uint32_t dropped = left_out(row, tile, rows, kPairs != Pairs::kAll, kUpperOnly);
-  const uint32_t halved = kPairs == Pairs::kAll ? left_out(row, tile, rows, true, false) : 0;
-#pragma unroll
-  for (int c = 0; c < kPartColumns; ++c) {
-    if (has_bit(halved, first + c)) {
-      levels[c] -= kHalved;
-    }
-    if (has_bit(dropped, first + c)) {
-      levels[c] = -infinity();
-    }
-  }
-}
+// The columns of a lane's row whose pairs do not count, and the one that counts half.
+struct Exceptions {
+  uint32_t dropped = 0;
+  uint32_t halved = 0;
 
-// With many classes a lane's row seldom has two positive pairs, and its highest negative level is
-// seldom far above those seen so far. Then one pass will do. False if it will not.
-__device__ inline bool tally_usual_row(Tally& tally, const Real (&similarities)[2 * kStrips],
-                                       uint32_t mask) {
+  __device__ Real adjusted(Real level, int c) const {
+    return has_bit(dropped, c) ? -infinity() : has_bit(halved, c) ? level - kHalved : level;
+  }
+};
+
+// With many classes a lane's row has few positive pairs, and its highest negative level is seldom
+// far above those seen so far. Then one pass will do. False if it will not.
+__device__ inline bool tally_usual_row(Tally& tally, const Row& row, const Exceptions& exceptions) {
   // A term's error grows with its exponent.
   constexpr Real kLargestTerm = 1 << 20;
-  const Kinds kinds(mask, 3);
+  const uint32_t positives = row.positives & ~exceptions.dropped;
+  const Real offset = rounded_product(tally.negative.top, kRate);
+  if (!__all_sync(~0u, are_few(positives) && fabs(offset) < kLargestTerm)) {
+    return false;
+  }
+  const Kinds kinds(positives | exceptions.dropped, 3);
   Real terms[2] = {};
-  Real of_positive = 0;
 #pragma unroll
   for (int c = 0; c < 2 * kStrips; ++c) {
-    const Real term = tally.negative.term(Pair(similarities[c], false).level);
-    kinds.add(c, of_positive, similarities[c], terms[c % 2], term);
+    const Real term = power_of_two(exponent_of_negative(row.similarities[c], offset));
+    kinds.add_negative(c, terms[c % 2], term);
   }
-  ExponentialSum positive = tally.positive;
-  positive.add({mask != 0 ? Pair(of_positive, true).level : -infinity()});
-  const Real sum = terms[0] + terms[1];
+  // The factor undoes the rounding of the offset.
+  const Real sum = (terms[0] + terms[1]) * power_of_two(fma(-tally.negative.top, kRate, offset));
   if (!__all_sync(~0u, sum <= kLargestTerm)) {
     return false;
   }
   tally.negative.sum += sum;
-  tally.positive = positive;
+  for_each_column(row, positives, [&](int c, Real similarity) {
+    tally.positive.add({exceptions.adjusted(Pair(similarity, true).level, c)});
+  });
   return true;
 }
 
-// `similarities` are those of a lane's `row`, and `mask` says which are of positive pairs.
-__device__ inline void tally_row(Tally& tally, const Real (&similarities)[2 * kStrips],
-                                 uint32_t mask, bool irregular, uint32_t row, uint32_t tile,
-                                 uint32_t rows) {
-  if (!irregular && __all_sync(~0u, (mask & mask - 1) == 0 && tally.negative.top > -kLargest) &&
-      tally_usual_row(tally, similarities, mask)) {
-    return;
-  }
+__device__ inline void tally_any_row(Tally& tally, const Row& row, const Exceptions& exceptions,
+                                     bool irregular) {
+  Real levels[2 * kStrips];
 #pragma unroll
-  for (int first = 0; first < 2 * kStrips; first += kPartColumns) {
-    Real levels[kPartColumns];
-#pragma unroll
-    for (int c = 0; c < kPartColumns; ++c) {
-      levels[c] = Pair(similarities[first + c], has_bit(mask, first + c)).level;
-    }
-    if (irregular) {
-      adjust(levels, first, row, tile, rows);
-    }
-    tally.add(levels, mask >> first);
+  for (int c = 0; c < 2 * kStrips; ++c) {
+    levels[c] = Pair(row.similarities[c], has_bit(row.positives, c)).level;
   }
+  if (irregular) {
+#pragma unroll
+    for (int c = 0; c < 2 * kStrips; ++c) {
+      levels[c] = exceptions.adjusted(levels[c], c);
+    }
+  }
+  tally.add(levels, row.positives);
   // The lanes of one loss share their top, which later rows then pass far less often.
-  Real top = tally.negative.top;
-#pragma unroll
-  for (int distance = kPairs == Pairs::kPerAnchor ? 2 : 16; distance > 0; distance /= 2) {
-    top = fmax(top, __shfl_xor_sync(~0u, top, distance));
-  }
-  tally.negative.raise_top(top);
+  tally.negative.raise_top(highest_in_lanes<kUpperOnly ? 32 : 4>(tally.negative.top));
 }
 
-// A lane's rows go to one tally, or each to its own.
+// Tallies a lane's rows all in one, or each in its own.
 template <class Ring, class Walk, class FactsOf, int kTallies>
 __device__ void tally_rows(Ring& ring, const Walk& walk, uint32_t rows, FactsOf facts_of,
                            Tally (&tallies)[kTallies]) {
-  for_each_row(ring, walk, facts_of, [&](const Row& row, int own, const Walk& at) {
-    tally_row(tallies[0], row.similarities, row.positives,
-              is_irregular(at.tile, rows, kUpperOnly, at.band), row_of(own, at.band), at.tile,
-              rows);
-    // They take turns at the front, as an index that varies would put them in local memory.
-    const Tally done = tallies[0];
 #pragma unroll
-    for (int i = 1; i < kTallies; ++i) {
-      tallies[i - 1] = tallies[i];
+  for (Tally& tally : tallies) {
+    // No negative pair's level is lower, so the first row may be a usual one too.
+    tally = Tally::empty();
+    tally.negative.top = fmax(Real(-1.000001 * MARGIN * MARGIN), -kLargest);
+  }
+  for_each_row(ring, walk, facts_of, [&](const Row& row, int own, const Walk& at) {
+    const bool irregular = is_irregular(at.tile, rows, kUpperOnly, at.band);
+    Exceptions exceptions;
+    if (irregular) {
+      const uint32_t index = row_of(own, at.band);
+      exceptions = {left_out(index, at.tile, rows, kPairs != Pairs::kAll, kUpperOnly),
+                    kPairs == Pairs::kAll ? left_out(index, at.tile, rows, true, false) : 0};
     }
-    tallies[kTallies - 1] = done;
+    Tally& tally = tallies[own % kTallies];
+    if (!tally_usual_row(tally, row, exceptions)) {
+      tally_any_row(tally, row, exceptions, irregular);
+    }
   });
 }

@@ -1,8 +1,4 @@
 // Computes the tiles of a walk, and hands a lane's rows of each to whatever sums or stores them.
-//
-// With wgmma a tile's rows wait in registers, and are handed over while the tensor cores compute
-// the next tile. One warpgroup takes a row while the other finds its positive pairs, so one of them
-// is soon free to start more products.
 #pragma once
 
 #include "circle_loss/positives.cuh"
@@ -13,23 +9,60 @@
 #include "circle_loss/ring.cuh"
 #endif
 
-// A row is worked on in parts where the registers would not hold all its results.
-constexpr int kPartColumns = HOPPER && kSplit ? kStrips : 2 * kStrips;
-
 struct Row {
   Real similarities[2 * kStrips];
   uint32_t positives;  // a bit for each
 };
 
-template <class Walk>
-struct WaitingRows {
-  Walk place;
-  Row rows[2 * kBands] = {};
-  int next = 2 * kBands;
+// Whether so few columns are sooner taken one by one than by a test of each.
+__device__ inline bool are_few(uint32_t columns) { return __popc(columns) <= 3; }
 
-  template <class Facts>
-  __device__ void fill(const Walk& walk, Tile& tile, const Facts& facts,
-                       const Positives<Facts>& positives) {
+// Registers cannot be indexed, so this selects by halves.
+template <int kFirst = 0, int kCount = 2 * kStrips>
+__device__ Real similarity_at(const Row& row, int c) {
+  if constexpr (kCount == 1) {
+    return row.similarities[kFirst];
+  } else {
+    const Real lower = similarity_at<kFirst, kCount / 2>(row, c);
+    const Real upper = similarity_at<kFirst + kCount / 2, kCount / 2>(row, c);
+    return (c & kCount / 2) != 0 ? upper : lower;
+  }
+}
+
+// Calls `visit(c, its similarity)` for each bit c of `columns`. The whole warp must call this.
+template <class Visit>
+__device__ void for_each_column(const Row& row, uint32_t columns, Visit visit) {
+#pragma unroll 1
+  while (columns != 0) {
+    const int c = 31 - __clz(columns);
+    columns ^= 1u << c;
+    visit(c, similarity_at(row, c));
+  }
+  __syncwarp();
+}
+
+// Calls `take(row, which of the lane's it is, the walk at its tile)` for the team's tiles, in
+// order. `facts_of(walk)` gives a TileFacts, or the like.
+template <class Ring, class Walk, class FactsOf, class Take>
+__device__ void for_each_row(Ring& ring, Walk walk, FactsOf facts_of, Take take) {
+  for (bool is_own = team() == 0; !walk.done(); walk.advance(), is_own ^= TEAMS > 1) {
+#if HOPPER
+    if (!is_own) {
+      ring.skip();
+      continue;
+    }
+#endif
+    const auto facts = facts_of(walk);
+    Positives<decltype(facts_of(walk))> positives(facts);
+#if HOPPER
+    Tile tile;
+    ring.multiply(tile, [&] { find_by_tags(positives, facts); });
+#else
+    Tile tile = {};
+    ring.multiply(tile);
+    positives.find();
+#endif
+    Row rows[2 * kBands];
 #pragma unroll
     for (int c = 0; c < 2 * kStrips; ++c) {
       const RowFacts other = facts.column(column_of(0, c));
@@ -39,71 +72,9 @@ struct WaitingRows {
         rows[r].positives = positives.masks[r];
       }
     }
-    place = walk;
-    next = 0;
-  }
-
-#if HOPPER
-  template <class Take>
-  __device__ void hand_one(Take take) {
 #pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      if (next == r) {
-        // Or else the work is moved out of the caller's loop, and its results fill the registers.
-        for (float& similarity : rows[r].similarities) {
-          asm volatile("" : "+f"(similarity));
-        }
-        asm volatile("" : "+r"(rows[r].positives), "+r"(place.tile), "+r"(place.band));
-        take(rows[r], r, place);
-      }
-    }
-    ++next;
-  }
-#endif
-
-  template <class Take>
-  __device__ void hand_all(Take take) {
-#pragma unroll
-    for (int r = 0; r < 2 * kBands && next == 0; ++r) {
-      take(rows[r], r, place);
+    for (int r = 0; r < 2 * kBands; ++r) {
+      take(rows[r], r, walk);
     }
   }
-};
-
-// Calls `take(row, which of the lane's it is, the walk at its tile)`, in order. `facts_of(walk)`
-// gives a TileFacts, or the like.
-template <class Ring, class Walk, class FactsOf, class Take>
-__device__ void for_each_row(Ring& ring, Walk walk, FactsOf facts_of, Take take) {
-  WaitingRows<Walk> waiting{walk};
-#if HOPPER
-  const uint32_t turn = 2 * warpgroup();
-  Tile tile = {};
-  for (; !walk.done(); walk.advance()) {
-    const TileFacts facts = facts_of(walk);
-    Positives<TileFacts> positives(facts);
-    uint32_t chore = 0;
-    ring.multiply(tile, [&](uint32_t steps_started, uint32_t steps) {
-#pragma unroll 1
-      for (; chore * steps < 3 * steps_started; ++chore) {
-        if (chore == turn) {
-          find_by_tags(positives, facts);
-        } else {
-          waiting.hand_one(take);
-        }
-      }
-    });
-    waiting.fill(walk, tile, facts, positives);
-  }
-  waiting.hand_all(take);
-#else
-  for (; !walk.done(); walk.advance()) {
-    const auto facts = facts_of(walk);
-    Positives<decltype(facts_of(walk))> positives(facts);
-    Tile tile = {};
-    ring.multiply(tile);
-    positives.find();
-    waiting.fill(walk, tile, facts, positives);
-    waiting.hand_all(take);
-  }
-#endif
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "circle_loss/positives.cuh"
+#include "common/grid_reduce.cuh"
 
 constexpr bool kPerAnchor = kPairs == Pairs::kPerAnchor;
 
@@ -20,20 +21,13 @@ __device__ inline Real slope_of(Real similarity, bool positive, const Normaliser
   return (positive ? -pair.weight : pair.weight) * share;
 }
 
-// Calls `clear(c)` for each of a lane's columns whose pair with its row `own` has no slope.
-template <class Clear>
-__device__ void clear_left_out(int own, uint32_t band, uint32_t tile, uint32_t rows, Clear clear) {
-  if (is_irregular(tile, rows, false, band) || (band + 1) * kBlockRows > rows) {
-    const uint32_t row = row_of(own, band);
-    const uint32_t dropped =
-        row < rows ? left_out(row, tile, rows, kPairs != Pairs::kAll, false) : ~0u;
-#pragma unroll
-    for (int c = 0; c < 2 * kStrips; ++c) {
-      if (has_bit(dropped, c)) {
-        clear(c);
-      }
-    }
+// A bit for each of a lane's columns whose pair with its row `own` has no slope.
+__device__ inline uint32_t without_slopes(int own, uint32_t band, uint32_t tile, uint32_t rows) {
+  if (!is_irregular(tile, rows, false, band) && (band + 1) * kBlockRows <= rows) {
+    return 0;
   }
+  const uint32_t row = row_of(own, band);
+  return row < rows ? left_out(row, tile, rows, kPairs != Pairs::kAll, false) : ~0u;
 }
 
 // Slopes can be anything from 1 to 1 / B^2 and below, so each row is rescaled to fit a half.
@@ -44,6 +38,5 @@ __device__ Rescaling rescaling_of_row(const float (&strips)[kCount][4], int r) {
   for (int c = 0; c < 2 * kCount; ++c) {
     peak = fmaxf(peak, fabsf(strips[c / 2][2 * r + c % 2]));
   }
-  peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, 1));
-  return Rescaling(fmaxf(peak, __shfl_xor_sync(~0u, peak, 2)));
+  return Rescaling(highest_in_lanes<4>(peak));
 }

@@ -1,18 +1,21 @@
-// The one loss over a small float32 batch, in one launch. A block takes a tile of 16 x 16 that
+// The one loss over a small float32 batch, in one launch. A block takes a tile of 16 rows that
 // reaches the upper triangle of S, and each of its warps some lines of it, straight from the
 // caller's features. Bound by latency.
 //
 // Each similarity has the bits that it would have from packed features, which the backward uses.
 //
-// Constants: LABEL, VECTOR (the features that one load can take), LINES (of each warp).
+// Constants: LABEL, VECTOR (the features that one load can take), LINES (of each warp), COLUMNS (of
+// a tile).
 
 #include "circle_loss/packed.cuh"
-#include "circle_loss/pairs.cuh"
-#include "common/grid_reduce.cuh"
+#include "circle_loss/tally.cuh"
 #include "common/pack.cuh"
 
-constexpr int kSide = 16;
-constexpr int kWarps = kSide * kSide / 32;
+constexpr int kRows = 16;
+constexpr int kStrips = COLUMNS / 8;
+constexpr int kWarps = 8;
+constexpr int kThreads = 32 * kWarps;
+constexpr int kOwnPairs = (kRows * COLUMNS + kThreads - 1) / kThreads;  // of a thread, at most
 
 // What a lane has of one row: of each line, four values for each of its two products. The order of
 // a product's terms does not matter, so they can be neighbours.
@@ -38,8 +41,7 @@ struct Share {
     for (int i = 0; i < 8 * LINES; ++i) {
       most = fmaxf(most, fabsf(values[i / 8][i % 8 / 4][i % 4]));
     }
-    most = fmaxf(most, __shfl_xor_sync(~0u, most, 1));
-    return fmaxf(most, __shfl_xor_sync(~0u, most, 2));
+    return highest_in_lanes<4>(most);
   }
 
   __device__ void split(int line, int pair, float up, uint32_t& high, uint32_t& low) const {
@@ -57,33 +59,43 @@ __device__ Rescaling rescaling_for(const float (&peaks)[kWarps]) {
   return Rescaling(peak);
 }
 
-__global__ void __launch_bounds__(32 * kWarps)
+// In a tile's sums, so that neither storing nor reading them has a bank conflict.
+__device__ uint32_t place_of(uint32_t row, uint32_t column) {
+  return (column * kRows + row) ^ (column & 6) * 4;
+}
+
+__global__ void __launch_bounds__(kThreads)
     small_batch_loss(const float* features, const LABEL* labels, uint32_t rows, uint32_t width,
                      Tally* partials, uint32_t* arrivals, float* loss, double* logsumexp_positive,
                      double* logsumexp_negative) {
-  __shared__ __align__(16) float peaks[2 * kSide][kWarps];  // of the tile's rows, then its columns
-  __shared__ float parts[LINES * kWarps][kSide][kSide];
+  __shared__ __align__(16) float peaks[kRows + COLUMNS][kWarps];  // of its rows, then its columns
+  __shared__ float parts[LINES * kWarps][COLUMNS * kRows];
 
+  prefetch_arrivals(arrivals);
+  // Each band's tiles begin at the diagonal.
   uint32_t top = 0;
-  uint32_t left = blockIdx.x * kSide;
-  for (const uint32_t padded = (rows + kSide - 1) / kSide * kSide; left >= padded;) {
-    top += kSide;
-    left -= padded - top;
+  uint32_t left = blockIdx.x * COLUMNS;
+  for (; left >= rows; top += kRows) {
+    left += kRows - (rows - top + COLUMNS - 1) / COLUMNS * COLUMNS;
   }
-  const uint32_t row = top + threadIdx.x / kSide;
-  const uint32_t column = left + threadIdx.x % kSide;
+  const uint32_t row = top + threadIdx.x % kRows;
+  const auto column_of = [&](int own) { return left + (own * kThreads + threadIdx.x) / kRows; };
   const KEY own_label = KEY(widen(labels[min(row, rows - 1)]));
-  const KEY other_label = KEY(widen(labels[min(column, rows - 1)]));
+  KEY other_labels[kOwnPairs];
+#pragma unroll
+  for (int own = 0; own < kOwnPairs; ++own) {
+    other_labels[own] = KEY(widen(labels[min(column_of(own), rows - 1)]));
+  }
 
   const uint32_t group = threadIdx.x % 32 / 4;
-  Share shares[4];
+  Share shares[2 + kStrips];
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
-    const uint32_t from = min((i < 2 ? top : left) + i % 2 * 8 + group, rows - 1);
+  for (int i = 0; i < 2 + kStrips; ++i) {
+    const uint32_t from = min((i < 2 ? top + 8 * i : left + 8 * (i - 2)) + group, rows - 1);
     shares[i].load(features + uint64_t{from} * width, width);
   }
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < 2 + kStrips; ++i) {
     const float peak = shares[i].peak();
     if (threadIdx.x % 4 == 0) {
       peaks[8 * i + group][threadIdx.x / 32] = peak;
@@ -91,49 +103,58 @@ __global__ void __launch_bounds__(32 * kWarps)
   }
   __syncthreads();
 
-  float up[4];
+  float up[2 + kStrips];
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < 2 + kStrips; ++i) {
     up[i] = rescaling_for(peaks[8 * i + group]).up;
   }
 #pragma unroll
   for (int line = 0; line < LINES; ++line) {
     uint32_t a[4][4];
-    uint32_t b[2][2][4];
 #pragma unroll
     for (int i = 0; i < 8; ++i) {
-      const int pair = i / 2;
-      const int half = i % 2;
-      shares[half].split(line, pair, up[half], a[i / 4][i % 4], a[2 + i / 4][i % 4]);
-      shares[2 + half].split(line, pair, up[2 + half], b[half][0][pair], b[half][1][pair]);
+      shares[i % 2].split(line, i / 2, up[i % 2], a[i / 4][i % 4], a[2 + i / 4][i % 4]);
     }
 #pragma unroll
-    for (int strip = 0; strip < 2; ++strip) {
+    for (int strip = 0; strip < kStrips; ++strip) {
+      uint32_t b[2][4];
+#pragma unroll
+      for (int pair = 0; pair < 4; ++pair) {
+        shares[2 + strip].split(line, pair, up[2 + strip], b[0][pair], b[1][pair]);
+      }
       float sums[4] = {};
-      add_split_product(sums, a, b[strip]);
+      add_split_product(sums, a, b);
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        parts[line * kWarps + threadIdx.x / 32][i / 2 * 8 + group]
-             [8 * strip + threadIdx.x % 4 * 2 + i % 2] = sums[i];
+        parts[line * kWarps + threadIdx.x / 32]
+             [place_of(i / 2 * 8 + group, 8 * strip + threadIdx.x % 4 * 2 + i % 2)] = sums[i];
       }
     }
   }
   __syncthreads();
 
-  float product = 0;
+  float levels[kOwnPairs];
+  uint32_t positives = 0;
 #pragma unroll
-  for (const auto& part : parts) {
-    product += part[row - top][column - left];
+  for (int own = 0; own < kOwnPairs; ++own) {
+    const uint32_t column = column_of(own);
+    const uint32_t in_tile = min(column - left, COLUMNS - 1);
+    float product = 0;
+#pragma unroll
+    for (const auto& part : parts) {
+      product += part[place_of(row - top, in_tile)];
+    }
+    const bool positive = own_label == other_labels[own];
+    const float similarity =
+        product * rescaling_for(peaks[kRows + in_tile]).down * rescaling_for(peaks[row - top]).down;
+    const float level = Pair(similarity, positive).level - (row == column ? kHalved : 0);
+    const bool counted = row <= column && column < min(rows, left + COLUMNS) && counts(row, column);
+    levels[own] = counted ? level : -infinity();
+    positives |= uint32_t{positive} << own;
   }
-  const bool positive = own_label == other_label;
-  const float similarity = product * rescaling_for(peaks[kSide + column - left]).down *
-                           rescaling_for(peaks[row - top]).down;
-  const float level[1] = {Pair(similarity, positive).level - (row == column ? kHalved : 0)};
   Tally tally = Tally::empty();
-  if (row <= column && column < rows && counts(row, column)) {
-    tally.add(level, positive);
-  }
-  if (grid_reduce<32 * kWarps>(tally, Tally::empty(), merged, partials, arrivals)) {
+  tally.add(levels, positives);
+  if (grid_reduce<kThreads>(tally, Tally::empty(), merged, partials, arrivals)) {
     *loss = loss_of_triangle(tally, *logsumexp_positive, *logsumexp_negative);
   }
 }

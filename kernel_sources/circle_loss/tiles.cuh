@@ -3,13 +3,16 @@
 // A tile is a band of kBlockRows rows by COLUMNS columns. Each warp has WARP_ROWS of the rows and
 // all of the columns, so a row's statistics stay within four lanes.
 //
-// Constants: WARPS, WARP_ROWS, COLUMNS, STAGES, PADDED (whether whole tiles of rows can be read).
+// A team of WARPS warps computes a tile, and a block's TEAMS teams take its tiles in turn.
+//
+// Constants: TEAMS, WARPS, WARP_ROWS, COLUMNS, STAGES, PADDED (whether whole tiles of rows can be
+// read).
 #pragma once
 
 #include "circle_loss/packed.cuh"
 #include "circle_loss/pairs.cuh"
 
-constexpr int kThreads = 32 * WARPS;
+constexpr int kThreads = 32 * WARPS;  // in a team
 constexpr int kBlockRows = WARPS * WARP_ROWS;
 constexpr int kBands = WARP_ROWS / 16;  // of 16 rows, in a warp
 constexpr int kStrips = COLUMNS / 8;    // of 8 columns, in a tile
@@ -27,9 +30,14 @@ using Half = HalfOf<INPUT>::Type;
 // A lane's part of a tile, as tensor_core.cuh lays it out.
 using Tile = Real[kBands][kStrips][4];
 
+// The same in a whole warp, and the compiler knows it. The whole warp must call this.
+__device__ inline uint32_t team() {
+  return TEAMS > 1 ? __shfl_sync(~0u, threadIdx.x / kThreads, 0) : 0;
+}
+
 // A lane has 2 * kBands rows; `own` counts them.
 __device__ inline uint32_t row_of(int own, uint32_t band = blockIdx.x) {
-  return band * kBlockRows + threadIdx.x / 32 * WARP_ROWS + 8 * own + threadIdx.x % 32 / 4;
+  return band * kBlockRows + threadIdx.x / 32 % WARPS * WARP_ROWS + 8 * own + threadIdx.x % 32 / 4;
 }
 
 // It has 2 * kStrips columns of each tile.

@@ -1,14 +1,13 @@
 // The one loss over all pairs or the upper ones. S = X X^T is symmetric, so only the tiles that
 // reach its upper triangle are computed. Each block takes an equal run of them, and the last to
-// finish gives the loss. Bound by the tensor cores and L2 for wide features, and by the epilogue
-// for narrow ones.
+// finish gives the loss. Bound by issue slots: a running wgmma leaves other instructions one in
+// four, so each of the epilogue's adds to the time.
 //
 // Unless PADDED, `packed` and `facts` are the caller's features and labels, which need no packing.
 //
 // Constants: LABEL.
 
 #include "circle_loss/row_tally.cuh"
-#include "common/grid_reduce.cuh"
 
 // Band by band, each from the diagonal to the last column.
 struct TriangleWalk {
@@ -19,11 +18,26 @@ struct TriangleWalk {
 
   __device__ TriangleWalk(uint32_t rows, uint64_t first, uint32_t count)
       : tiles((rows + COLUMNS - 1) / COLUMNS), left(count) {
-    while (first >= tiles - diagonal()) {
-      first -= tiles - diagonal();
+    // Near enough, were the diagonal straight.
+    const float across = tiles + 0.5f;
+    const float square = fmaxf(across * across - 2.0f * kBlockRows / COLUMNS * first, 1);
+    const float down = across - square * rsqrtf(square);
+    band = min(uint32_t(down * COLUMNS / kBlockRows), (rows - 1) / kBlockRows);
+    while (tiles_before(band) > first) {
+      --band;
+    }
+    while (tiles_before(band + 1) <= first) {
       ++band;
     }
-    tile = diagonal() + uint32_t(first);
+    tile = diagonal() + uint32_t(first - tiles_before(band));
+  }
+
+  // The diagonal goes kAcross tiles to the right after every kDown bands.
+  __device__ uint64_t tiles_before(uint32_t end) const {
+    constexpr uint32_t kDown = (COLUMNS + kBlockRows - 1) / kBlockRows;
+    constexpr uint32_t kAcross = (kBlockRows + COLUMNS - 1) / COLUMNS;
+    const uint32_t stairs = end / kDown;
+    return uint64_t{end} * tiles - uint64_t{stairs * kAcross} * (end + end % kDown - kDown) / 2;
   }
 
   __device__ uint32_t diagonal() const { return band * kBlockRows / COLUMNS; }
@@ -57,21 +71,21 @@ __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
                   double* logsumexp_positive, double* logsumexp_negative) {
   TriangleWalk walk(rows, uint64_t{blockIdx.x} * run + min(blockIdx.x, longer),
                     run + (blockIdx.x < longer));
-  await_previous_kernel();
-  with_ring(packed, static_cast<const RowFacts*>(facts), rows, lines, walk,
-            [&](RingFor<TriangleWalk>& ring) {
-              Tally tally[1] = {Tally::empty()};
-              const auto facts_of = [&](const TriangleWalk& at) {
+  with_ring(
+      packed, static_cast<const RowFacts*>(facts), rows, lines, walk,
+      [&](RingFor<TriangleWalk>& ring) {
+        Tally tally[1];
+        const auto facts_of = [&](const TriangleWalk& at) {
 #if PADDED
-                return ring.facts_of(at.band, at.tile);
+          return ring.facts_of(at.band, at.tile);
 #else
           return BareLabels{static_cast<const LABEL*>(facts), rows - 1, at.band, at.tile};
 #endif
-              };
-              tally_rows(ring, walk, rows, facts_of, tally);
-              if (grid_reduce<kThreads>(tally[0], Tally::empty(), merged, partials, arrivals)) {
-                *loss = convert<INPUT>(
-                    loss_of_triangle(tally[0], *logsumexp_positive, *logsumexp_negative));
-              }
-            });
+        };
+        tally_rows(ring, walk, rows, facts_of, tally);
+        if (grid_reduce<TEAMS * kThreads>(tally[0], Tally::empty(), merged, partials, arrivals)) {
+          *loss =
+              convert<INPUT>(loss_of_triangle(tally[0], *logsumexp_positive, *logsumexp_negative));
+        }
+      });
 }

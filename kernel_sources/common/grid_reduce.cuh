@@ -28,6 +28,24 @@ __device__ T warp_reduce(T value, Merge merge) {
   return value;
 }
 
+// The highest in each group of kLanes neighbouring lanes, for all of them. None may be NaN.
+template <int kLanes = 32, class T>
+__device__ T highest_in_lanes(T value) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (kLanes == 32 && kSame<T, float>) {
+    const auto in_order = [](int bits) { return bits ^ (bits >> 31 & 0x7fffffff); };
+    return __int_as_float(in_order(__reduce_max_sync(~0u, in_order(__float_as_int(value)))));
+  } else
+#endif
+  {
+#pragma unroll
+    for (int distance = kLanes / 2; distance > 0; distance /= 2) {
+      value = fmax(value, __shfl_xor_sync(~0u, value, distance));
+    }
+    return value;
+  }
+}
+
 // Valid in thread 0.
 template <int kBlock, class T, class Merge>
 __device__ T block_reduce(T value, Merge merge) {
@@ -38,6 +56,14 @@ __device__ T block_reduce(T value, Merge merge) {
   }
   __syncthreads();
   return warp_reduce<kBlock / 32>(of_warp[threadIdx.x % (kBlock / 32)], merge);
+}
+
+// For the start of a kernel so brief that all its blocks would wait for memory to bring the
+// counter.
+__device__ inline void prefetch_arrivals(const uint32_t* arrivals) {
+  if (threadIdx.x == 0) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(arrivals));
+  }
 }
 
 // Gives the blocks that came before, whose stores this thread can then see.

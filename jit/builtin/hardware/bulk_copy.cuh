@@ -3,6 +3,15 @@
 
 #include "hardware/types.cuh"
 
+// True in one lane of the warp, all of which must call this. Unlike a test of the lane's number, it
+// tells the compiler so, and a copy then takes one instruction instead of a loop.
+__device__ inline bool is_elected() {
+  uint32_t elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
 // A phase ends when its arrivals are all in, and so are the bytes that they announced.
 struct Barrier {
   uint32_t address;

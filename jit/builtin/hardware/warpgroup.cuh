@@ -10,21 +10,27 @@ using WarpgroupSums = float[16][4];
 
 // Where a matrix of halves is in shared memory, in blocks of 8 x 8.
 struct SharedMatrix {
-  uint64_t descriptor;
+  // The two words of its descriptor.
+  uint32_t place;
+  uint32_t layout;
 
   // Each block is 128 bytes on end. The strides lead to the next block along k, and across it.
   static __device__ SharedMatrix blocked(uint32_t address, uint32_t along_k, uint32_t across_k) {
-    return {(address & 0x3ffff) / 16 | uint64_t{along_k / 16} << 16 |
-            uint64_t{across_k / 16} << 32};
+    return {(address & 0x3ffff) / 16 | along_k / 16 << 16, across_k / 16};
   }
 
   // Lines of 128 bytes on end, whose 16-byte pieces are permuted by the line's number modulo 8. In
   // a transposed matrix the lines run across k, and `next_lines` leads to the next 64 halves.
   static __device__ SharedMatrix swizzled(uint32_t address, uint32_t next_lines = 16) {
-    return {blocked(address, next_lines, 8 * 128).descriptor | uint64_t{1} << 62};
+    return {blocked(address, next_lines, 0).place, 8 * 128 / 16 | 1 << 30};
   }
 
-  __device__ SharedMatrix operator+(uint32_t bytes) const { return {descriptor + bytes / 16}; }
+  __device__ SharedMatrix operator+(uint32_t bytes) const { return {place + bytes / 16, layout}; }
+  // Takes fewer instructions than adding the product, where `count` varies.
+  __device__ SharedMatrix after(uint32_t count, uint32_t bytes) const {
+    return {place + count * (bytes / 16), layout};
+  }
+  __device__ uint64_t descriptor() const { return place | uint64_t{layout} << 32; }
 };
 
 #define WGMMA_STRIP(i) "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3])
@@ -65,7 +71,7 @@ __device__ void start_product(WarpgroupSums& sums, SharedMatrix a, SharedMatrix 
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %66, 0; " WGMMA(type) "%64, %65, p, 1, 1, "    \
                "%67, %68; }"                                                                  \
                : WGMMA_SUMS                                                                   \
-               : "l"(a.descriptor), "l"(b.descriptor), "r"(uint32_t{add}), "n"(kTransposedA), \
+               : "l"(a.descriptor()), "l"(b.descriptor()), "r"(uint32_t{add}), "n"(kTransposedA), \
                  "n"(kTransposedB)                                                            \
                : "memory")
   if constexpr (kSame<Half, Float16>) {
@@ -84,7 +90,7 @@ __device__ void start_product(WarpgroupSums& sums, const uint32_t (&a)[4], Share
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %69, 0; " WGMMA(type) "{%64, %65, %66, %67}, "  \
                "%68, p, 1, 1, %70; }"                                                 \
                : WGMMA_SUMS                                                           \
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor),       \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b.descriptor()),       \
                  "r"(uint32_t{add}), "n"(kTransposedB)                                \
                : "memory")
   if constexpr (kSame<Half, Float16>) {

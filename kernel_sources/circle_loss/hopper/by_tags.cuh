@@ -1,22 +1,18 @@
-// Finds a lane's positive pairs where they are few. One instruction compares two labels' tags, and
-// only the labels whose tags agree are then compared themselves.
+// Finds a lane's positive pairs where they are few. The index of the tile's columns gives those
+// whose labels have the same hash as a row's, and only these are then compared themselves.
 #pragma once
 
 #include "circle_loss/positives.cuh"
 
 __device__ inline void find_by_tags(Positives<TileFacts>& positives, const TileFacts& facts) {
   constexpr int kFew = 4;
-  uint32_t alike[2] = {};  // bit i is for a lane's column 2 i, and bit 16 + i for the next
+  uint32_t alike[2] = {~0u, ~0u};
 #pragma unroll
-  for (int strip = 0; strip < kStrips; ++strip) {
-    const uint32_t tags = facts.columns[column_of(0, 0) + 8 * strip].tags;
+  for (int r = 0; r < 2; ++r) {
 #pragma unroll
-    for (int r = 0; r < 2; ++r) {
-      uint32_t equal;
-      asm("set.eq.u32.f16x2 %0, %1, %2;"
-          : "=r"(equal)
-          : "r"(tags), "r"(__byte_perm(positives.own[r].tags, 0, 0x1010)));
-      alike[r] |= equal & 0x10001 << strip;
+    for (uint32_t digit = 0; digit < kTagDigits; ++digit) {
+      const uint32_t value = tag_digit(positives.own[r].label, digit);
+      alike[r] &= facts.columns[32 * digit + 4 * value + threadIdx.x % 4].index_word;
     }
   }
   if (__any_sync(~0u, __popc(alike[0] | alike[1]) > kFew)) {
@@ -25,13 +21,14 @@ __device__ inline void find_by_tags(Positives<TileFacts>& positives, const TileF
   }
 #pragma unroll 1
   for (uint32_t left = alike[0] | alike[1]; left != 0;) {
-    const uint32_t bit = 31 - __clz(left);
-    left ^= 1u << bit;
-    const uint32_t c = bit % 16 * 2 + bit / 16;
-    const KEY label = facts.columns[column_of(0, 0) + bit % 16 * 8 + bit / 16].label;
+    const uint32_t c = 31 - __clz(left);
+    left ^= 1u << c;
+    const KEY label = facts.columns[column_of(0, c)].label;
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
-      positives.masks[r] |= uint32_t(label == positives.own[r].label) << c;
+      if (label == positives.own[r].label) {
+        positives.masks[r] |= 1u << c;
+      }
     }
   }
   __syncwarp();

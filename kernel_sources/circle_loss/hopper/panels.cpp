@@ -40,13 +40,13 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
                           const Packed& packed, const Normalisers& normalisers, BufferRef gradient,
                           const Call& call, const DeviceFacts& device) const {
   const auto sm_count = static_cast<uint32_t>(device.sm_count);
-  const uint32_t usual = problem.rows <= 16384 ? 16 : 8;  // to spare memory
+  const DType of_slopes = problem.dtype == DType::kBFloat16 ? problem.dtype : DType::kFloat32;
+  const uint32_t usual = (problem.rows <= 16384 ? 64 : 32) / size_of(of_slopes);  // to spare memory
   const std::vector<Panel> panels =
       cut_into_panels(problem, chosen(call.config, "PANEL", usual), sm_count);
   const int64_t most = std::max(panels.front().size(), panels.back().size());
   const auto feature_tiles = static_cast<uint32_t>(ceil_div(problem.width, kSlabRows));
 
-  const DType of_slopes = problem.dtype == DType::kBFloat16 ? problem.dtype : DType::kFloat32;
   const BufferRef slopes =
       plan.add_buffer("slopes", BufferRole::kScratch, {of_slopes, {most, kSlabRows, kSlabRows}});
   const BufferRef carried = plan.add_buffer(
@@ -54,18 +54,19 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
       {DType::kFloat32, {panels.front().bands, feature_tiles, kSlabRows, kSlabRows}});
 
   const Specialisation store = tiling.specialise(slopes_, "store_slopes", problem);
-  Specialisation add = tiling.specialise(gradient_, "add_gradient", problem);
-  uint32_t vector = 8 / size_of(problem.dtype);
+  Tiling one_team = tiling;
+  one_team.teams = 1;
+  one_team.stages = chosen(call.config, "STAGES", 6);
+  Specialisation add = one_team.specialise(gradient_, "add_gradient", problem);
+  uint32_t vector = 4;
   while (problem.width % vector != 0 || call.alignment < vector * size_of(problem.dtype)) {
     vector /= 2;
   }
   add.constants["VECTOR"] = std::to_string(vector);
-  // Two blocks that read the same slopes then run side by side, which is 4% faster.
-  const bool is_paired = problem.dtype == DType::kBFloat16 && feature_tiles % 2 == 0;
-  add.constants["PAIRED"] = std::to_string(int{is_paired});
-  add.constants["STAGES"] = std::to_string(chosen(call.config, "STAGES", is_paired ? 4 : 6));
+  // With fewer rows, a pair's trade of sums costs more than it saves.
+  add.constants["PAIRED"] = feature_tiles % 2 == 0 && problem.rows > 512 ? "1" : "0";
   Geometry storing = tiling.geometry(problem, 1, device);
-  Geometry adding = storing;
+  Geometry adding = one_team.geometry(problem, 1, device);
   adding.grid = {feature_tiles, panels.front().bands};
   for (const Panel& panel : panels) {
     storing.grid = {std::min(panel.size(), sm_count)};

@@ -1,17 +1,19 @@
-// A block of two warpgroups that multiply, and a third of which one thread feeds them through
-// STAGES stages of shared memory.
+// A block of TEAMS teams of two warpgroups that multiply, and one more warpgroup of which one
+// thread feeds them through STAGES stages of shared memory. Each stage is for one team.
 #pragma once
 
 #include "circle_loss/tiles.cuh"
 #include "hardware/bulk_copy.cuh"
 #include "hardware/warpgroup.cuh"
 
-static_assert(kThreads == 256 && kBlockRows == kSlabRows && COLUMNS == kSlabRows);
+static_assert(kThreads == 256 && kBlockRows == kSlabRows && COLUMNS == kSlabRows && TEAMS <= 2);
+
+constexpr int kLaunchedThreads = TEAMS * kThreads + 128;
 
 // The block's slabs of shared memory, aligned as the swizzle needs.
 __device__ inline uint32_t shared_slab(uint32_t index) {
-  extern __shared__ char slabs[];
-  return (uint32_t(__cvta_generic_to_shared(slabs)) + 1023) / 1024 * 1024 + index * kSlabBytes;
+  extern __shared__ __align__(1024) char slabs[];
+  return uint32_t(__cvta_generic_to_shared(slabs)) + index * kSlabBytes;
 }
 
 template <class T>
@@ -19,8 +21,11 @@ __device__ const T* shared_pointer(uint32_t address) {
   return static_cast<const T*>(__cvta_shared_to_generic(address));
 }
 
-// The same in a whole warp, and the compiler knows it.
-__device__ inline uint32_t warpgroup() { return __shfl_sync(~0u, threadIdx.x / 128, 0); }
+// For a value that a whole warp shares. The compiler then keeps it in one register for the warp,
+// and does not work it out again at each use.
+__device__ inline uint32_t uniform(uint32_t value) { return __shfl_sync(~0u, value, 0); }
+
+__device__ inline uint32_t warpgroup() { return uniform(threadIdx.x / 128); }
 
 class Pipeline {
  public:
@@ -29,7 +34,7 @@ class Pipeline {
     Barrier full;
   };
 
-  // All threads must call this. One runs `feed`, and the first kThreads run `consume`.
+  // All threads must call this. One runs `feed`, and the teams run `consume`.
   template <class Feed, class Consume>
   __device__ void run(Feed feed, Consume consume) {
     if (threadIdx.x < STAGES) {
@@ -38,13 +43,13 @@ class Pipeline {
       publish_barriers();
     }
     __syncthreads();
-    if (warpgroup() == 2) {
+    if (warpgroup() == 2 * TEAMS) {
       asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
-      if (threadIdx.x == kThreads) {
+      if (uniform(threadIdx.x / 32) == TEAMS * WARPS && is_elected()) {
         feed();
       }
     } else {
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(TEAMS == 1 ? 240 : 112));
       consume();
     }
   }
@@ -69,8 +74,15 @@ class Pipeline {
     return stage;
   }
 
+  // Passes over another team's stages. They must have been filled before the next wait, which could
+  // otherwise take an earlier round for its own.
+  __device__ void skip(uint32_t stages) {
+    parity_ ^= (stage_ + stages) / STAGES % 2;
+    stage_ = (stage_ + stages) % STAGES;
+  }
+
   __device__ void release(uint32_t stage) const {
-    if (threadIdx.x % 32 == 0) {
+    if (is_elected()) {
       empty(stage).arrive();
     }
   }
@@ -93,58 +105,25 @@ class Pipeline {
   uint32_t parity_ = 0;
 };
 
-// Makes the two warpgroups start their products in turn. Left to themselves they share the tensor
-// cores, finish together, and leave them idle while both add up.
+// Makes two warpgroups start their products in turn: those of the one team, or else one of each.
+// Left to themselves they share the tensor cores, finish together, and leave them idle while both
+// add up.
 class Turns {
  public:
   __device__ Turns() {
-    if (own_ == 1) {
+    if (own_ >= TEAMS) {
       pass();
     }
   }
 
   __device__ void take() const { asm volatile("bar.sync %0, 256;" ::"r"(1 + own_) : "memory"); }
-  __device__ void pass() const { asm volatile("bar.arrive %0, 256;" ::"r"(2 - own_) : "memory"); }
+  __device__ void pass() const {
+    asm volatile("bar.arrive %0, 256;" ::"r"(1 + (own_ ^ TEAMS)) : "memory");
+  }
 
  private:
   uint32_t own_ = warpgroup();
 };
-
-// The operands of one stage.
-struct Operands {
-  uint32_t stage;
-  SharedMatrix a;
-  SharedMatrix b;
-};
-
-// sums = the products of `count` stages of halves, with a stage's products in flight while the next
-// is awaited. `start(operands, step, add)` starts one of a stage's four.
-template <class Acquire, class Start, class Meanwhile>
-__device__ void multiply_stages(WarpgroupSums& sums, Pipeline& pipeline, uint32_t count, bool add,
-                                Acquire acquire, Start start, Meanwhile meanwhile) {
-  uint32_t former = 0;
-  pin(sums);
-#pragma unroll 1
-  for (uint32_t i = 0; i < count; ++i) {
-    const Operands operands = acquire();
-    begin_products();
-#pragma unroll
-    for (int step = 0; step < 4; ++step) {
-      start(operands, step, add || i > 0 || step > 0);
-    }
-    commit_products();
-    meanwhile(i + 1, count);
-    wait_for_products<1>();
-    if (i > 0) {
-      pipeline.release(former);
-    }
-    former = operands.stage;
-  }
-  finish_products(sums);
-  if (count > 0) {
-    pipeline.release(former);
-  }
-}
 
 // Starts sums = the product of split values over kSteps steps, in the order of add_split_product,
 // and so with the same bits. `start(step, part of a, part of b, add)` starts one, and part 1 is the

@@ -162,10 +162,10 @@ def test_halves_in_whole_lines_are_read_where_they_are(k, pairs, width, stages):
     check(k, "features", x, torch.arange(333) * 7 % 150, config, pairs=pairs)
 
 
-@pytest.mark.parametrize("width", [3, 100, 257, 1024])
-def test_a_small_batchs_own_kernel_sums_the_similarities_that_the_backward_will(k, width):
+@pytest.mark.parametrize(("rows", "width"), [(37, 3), (37, 100), (37, 257), (37, 1024), (250, 100)])
+def test_a_small_batchs_own_kernel_sums_the_similarities_that_the_backward_will(k, rows, width):
     # At so large a gamma a logsumexp is its highest level, and shows that one's every bit.
-    x, labels = batch("features", 37, width)
+    x, labels = batch("features", rows, width)
     x[::2] /= 64
     own, tiled = (
         k.ops.circle_loss(x, labels, gamma=2.0**80, pairs="upper", extra_outputs=SUMS, config=one)
@@ -247,7 +247,22 @@ def test_labels_are_compared_at_full_width(k, source):
 def test_many_classes_whose_tags_collide(k, dtype, gamma):
     x, labels = batch("features", 640, 48, dtype, classes=500)
     x[600] = x[3]  # a late pair far above all before it
-    check(k, "features", x, labels % 250 + labels // 250 * 0x7BFF, gamma=gamma)
+    # The hash adds the upper word times this to the lower.
+    twin = 2**33 - 0x85EBCA6B
+    check(k, "features", x, labels % 250 + labels // 250 * twin, gamma=gamma)
+
+
+@each_pairs
+def test_rows_with_a_few_positive_pairs(k, pairs):
+    # Lanes have up to three of them in a tile, or more, also on the diagonal and the ragged edge.
+    x, labels = batch("features", 253, 105, classes=35)
+    check(k, "features", x, labels, pairs=pairs)
+
+
+def test_a_huge_similarity_among_ordinary_ones(k):
+    x, _ = batch("features", 400, 100)
+    x[399] = x[3] = 1e5 * x[3]
+    check(k, "features", x, torch.arange(400) // 2, gamma=1e-10)
 
 
 @each_pairs
@@ -293,7 +308,13 @@ def hopper(k):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
 @pytest.mark.parametrize(
     ("rows", "width", "tunables"),
-    [(2177, 250, {}), (2600, 321, {"STAGES": 3}), (2304, 640, {"STAGES": 4})],
+    [
+        (2177, 250, {}),
+        (2600, 321, {"STAGES": 3}),
+        (2304, 640, {"STAGES": 4}),
+        (2100, 500, {"STAGES": 2}),
+        (4500, 40, {"STAGES": 6}),
+    ],
 )
 def test_wgmma_over_several_panels(hopper, rows, width, tunables, dtype, pairs):
     # Even and odd counts of bands and of feature tiles; rows that stay and rows that do not fit.
