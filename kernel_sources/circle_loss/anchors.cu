@@ -6,9 +6,11 @@
 __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
     tally_anchors(const char* packed, const RowFacts* facts, uint32_t rows, uint32_t lines,
                   uint32_t segment_tiles, Tally* tallies) {
-  BandWalk walk{blockIdx.y * segment_tiles,
-                min((blockIdx.y + 1) * segment_tiles, (rows + COLUMNS - 1) / COLUMNS)};
-  with_ring(packed, facts, rows, lines, walk, [&](RingFor<BandWalk>& ring) {
+  const auto begin = [&] {
+    return BandWalk{blockIdx.y * segment_tiles,
+                    min((blockIdx.y + 1) * segment_tiles, (rows + COLUMNS - 1) / COLUMNS)};
+  };
+  with_ring(packed, facts, rows, lines, begin, [&](RingFor<BandWalk>& ring, const BandWalk& walk) {
     Tally tally[2 * kBands];
     tally_rows(
         ring, walk, rows, [&](const BandWalk& at) { return ring.facts_of(at.band, at.tile); },

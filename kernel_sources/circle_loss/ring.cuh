@@ -109,10 +109,12 @@ class Ring {
 template <class Walk>
 using RingFor = Ring<0, Walk>;
 
-template <class Walk, class Consume>
+// Calls `consume(ring, begin())`, where `begin` gives the walk, once the previous kernel has ended.
+template <class Begin, class Consume>
 __device__ void with_ring(const char* packed, const RowFacts* facts, uint32_t rows, uint32_t lines,
-                          const Walk& walk, Consume consume) {
+                          Begin begin, Consume consume) {
+  auto walk = begin();
   await_previous_kernel();
-  Ring<0, Walk> ring(packed, facts, rows, lines, walk);
-  consume(ring);
+  RingFor<decltype(walk)> ring(packed, facts, rows, lines, walk);
+  consume(ring, walk);
 }

@@ -69,11 +69,13 @@ __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
     triangle_loss(const char* packed, const void* facts, uint32_t rows, uint32_t lines,
                   uint32_t run, uint32_t longer, Tally* partials, uint32_t* arrivals, INPUT* loss,
                   double* logsumexp_positive, double* logsumexp_negative) {
-  TriangleWalk walk(rows, uint64_t{blockIdx.x} * run + min(blockIdx.x, longer),
-                    run + (blockIdx.x < longer));
+  const auto begin = [&] {
+    return TriangleWalk(rows, uint64_t{blockIdx.x} * run + min(blockIdx.x, longer),
+                        run + (blockIdx.x < longer));
+  };
   with_ring(
-      packed, static_cast<const RowFacts*>(facts), rows, lines, walk,
-      [&](RingFor<TriangleWalk>& ring) {
+      packed, static_cast<const RowFacts*>(facts), rows, lines, begin,
+      [&](RingFor<TriangleWalk>& ring, const TriangleWalk& walk) {
         Tally tally[1];
         const auto facts_of = [&](const TriangleWalk& at) {
 #if PADDED

@@ -100,11 +100,17 @@ __device__ bool grid_reduce(T& value, T nothing, Merge merge, T* partials, uint3
   if (!last) {
     return false;
   }
-  value = nothing;
-  for (uint32_t block = threadIdx.x; block < gridDim.x; block += kBlock) {
-    // From L2, where the other blocks' stores are.
+  // From L2, where the other blocks' stores are.
+  const auto partial_of = [&](uint32_t block) {
     const auto* words = reinterpret_cast<const uint32_t*>(&partials[block]);
-    value = merge(value, map_words(nothing, [&](uint32_t, int i) { return __ldcg(&words[i]); }));
+    return map_words(nothing, [&](uint32_t, int i) { return __ldcg(&words[i]); });
+  };
+  value = threadIdx.x < gridDim.x ? partial_of(threadIdx.x) : nothing;
+  // Out of the way, as a brief kernel waits for each instruction that it must fetch.
+  if (__builtin_expect(gridDim.x > kBlock, 0)) {
+    for (uint32_t block = threadIdx.x + kBlock; block < gridDim.x; block += kBlock) {
+      value = merge(value, partial_of(block));
+    }
   }
   value = block_reduce<kBlock>(value, merge);
   return threadIdx.x == 0;

@@ -97,23 +97,22 @@ __cluster_dims__(2, 1, 1)
                      Strip* carried, INPUT* output) {
   let_next_kernel_start();
   Pipeline pipeline;
-  PanelProduct product(pipeline, panel);
   carried += (uint64_t{blockIdx.y} * gridDim.x + blockIdx.x) * (kStrips * kThreads);
-  const auto feed = [&] {
+  const auto feed = [&](const ReadingWalk& walk) {
     await_previous_kernel();
-    product.feed(packed, facts, lines, slopes);
+    PanelProduct(pipeline, walk).feed(packed, facts, lines, slopes);
     for (int half = 0; panel.first.number > 0 && half < 2; ++half) {
       const auto claim = pipeline.claim(kCarriedBytes);
       copy_in_bulk(stage_at(claim.stage), carried + half * kStripsInStage * kThreads, kCarriedBytes,
                    claim.full);
     }
   };
-  const auto consume = [&] {
+  const auto consume = [&](const ReadingWalk& walk) {
     await_previous_kernel();
     // With all pairs G is symmetric, and the tiles hold it once.
     const float scale = *factor * (kPairs == Pairs::kAll ? 2 : 1);
     Totals totals = {};
-    product.add_to(totals);
+    PanelProduct(pipeline, walk).add_to(totals);
     WarpgroupSums& total = totals[0];
 #pragma unroll
     for (int half = 0; panel.first.number > 0 && half < 2; ++half) {
@@ -132,5 +131,5 @@ __cluster_dims__(2, 1, 1)
           {total[strip][0], total[strip][1], total[strip][2], total[strip][3]}};
     }
   };
-  pipeline.run(feed, consume);
+  pipeline.run([&] { return ReadingWalk(panel); }, feed, consume);
 }

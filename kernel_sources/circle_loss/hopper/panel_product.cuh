@@ -28,8 +28,8 @@ __device__ inline uint32_t stage_at(uint32_t stage) { return shared_slab(kStageS
 
 class PanelProduct {
  public:
-  __device__ PanelProduct(Pipeline& pipeline, const Panel& panel)
-      : pipeline_(pipeline), walk_(panel) {}
+  __device__ PanelProduct(Pipeline& pipeline, const ReadingWalk& walk)
+      : pipeline_(pipeline), walk_(walk) {}
 
   __device__ void feed(const char* packed, const RowFacts* facts, uint32_t lines,
                        const char* slopes) {

@@ -56,7 +56,9 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
   const Specialisation store = tiling.specialise(slopes_, "store_slopes", problem);
   Tiling one_team = tiling;
   one_team.teams = 1;
-  one_team.stages = chosen(call.config, "STAGES", 6);
+  // Measured on an H100: over several panels of bfloat16, a sixth stage costs up to 7%.
+  const bool fewer = problem.dtype == DType::kBFloat16 && panels.size() > 1;
+  one_team.stages = chosen(call.config, "STAGES", fewer ? 5 : 6);
   Specialisation add = one_team.specialise(gradient_, "add_gradient", problem);
   uint32_t vector = 4;
   while (problem.width % vector != 0 || call.alignment < vector * size_of(problem.dtype)) {
@@ -65,6 +67,7 @@ void Panels::add_gradient(Plan& plan, const Problem& problem, const Tiling& tili
   add.constants["VECTOR"] = std::to_string(vector);
   // With fewer rows, a pair's trade of sums costs more than it saves.
   add.constants["PAIRED"] = feature_tiles % 2 == 0 && problem.rows > 512 ? "1" : "0";
+  add.constants["WHOLE"] = panels.size() == 1 ? "1" : "0";
   Geometry storing = tiling.geometry(problem, 1, device);
   Geometry adding = one_team.geometry(problem, 1, device);
   adding.grid = {feature_tiles, panels.front().bands};

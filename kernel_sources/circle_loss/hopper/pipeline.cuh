@@ -34,23 +34,34 @@ class Pipeline {
     Barrier full;
   };
 
-  // All threads must call this. One runs `feed`, and the teams run `consume`.
-  template <class Feed, class Consume>
-  __device__ void run(Feed feed, Consume consume) {
-    if (threadIdx.x < STAGES) {
-      full(threadIdx.x).init(1);
-      empty(threadIdx.x).init(WARPS);
-      publish_barriers();
-    }
-    __syncthreads();
+  // All threads must call this. One runs `feed` and the teams run `consume`, each with a walk from
+  // `begin`. The feeder's comes first, as the other warps would slow it down with theirs.
+  template <class Begin, class Feed, class Consume>
+  __device__ void run(Begin begin, Feed feed, Consume consume) {
+    constexpr int kReady = 5;  // the first named barrier that Turns leaves free
+    constexpr int kTakingPart = TEAMS * kThreads + 32;
     if (warpgroup() == 2 * TEAMS) {
       asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
-      if (uniform(threadIdx.x / 32) == TEAMS * WARPS && is_elected()) {
-        feed();
+      if (uniform(threadIdx.x / 32) == TEAMS * WARPS) {
+        const auto walk = begin();
+        if (is_elected()) {
+#pragma unroll
+          for (uint32_t stage = 0; stage < STAGES; ++stage) {
+            full(stage).init(1);
+            empty(stage).init(WARPS);
+          }
+          publish_barriers();
+        }
+        __syncwarp();
+        asm volatile("bar.arrive %0, %1;" ::"n"(kReady), "n"(kTakingPart) : "memory");
+        if (is_elected()) {
+          feed(walk);
+        }
       }
     } else {
       asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(TEAMS == 1 ? 240 : 112));
-      consume();
+      asm volatile("bar.sync %0, %1;" ::"n"(kReady), "n"(kTakingPart) : "memory");
+      consume(begin());
     }
   }
 

@@ -1,14 +1,43 @@
-// The order in which a band multiplies a panel's tiles: its own, in turn with the mirror images of
-// other bands'.
+// The order in which a band multiplies a panel's tiles: its own, and the mirror images of other
+// bands'. L2 could not feed every block by itself, but requests for the same bytes at the same time
+// are merged, so blocks should want the same bytes.
 //
-// With one block for each band, memory is the bound. All go by distance, from the tiles stored
-// last, so a tile's two readers reach it together and memory gives it once. With more, L2 is the
-// bound. Each band then starts at another distance, so that its neighbours want the same features
-// at the same time, and their requests are merged.
+// Constants: WHOLE (whether one panel has all the tiles).
 #pragma once
 
 #include "circle_loss/hopper/panel.cuh"
 
+#if WHOLE
+
+// All bands take the features in the same order.
+class ReadingWalk {
+ public:
+  __device__ explicit ReadingWalk(const Panel& panel) : panel_(panel) {}
+
+  __device__ bool done() const { return other_band_ == panel_.bands; }
+  __device__ bool mirrored() const { return panel_.place(blockIdx.y, ahead()) >= panel_.size(); }
+  __device__ uint32_t other_band() const { return other_band_; }
+  __device__ uint32_t place() const {
+    return mirrored() ? panel_.place(other_band_, panel_.bands - ahead())
+                      : panel_.place(blockIdx.y, ahead());
+  }
+  __device__ void advance() { ++other_band_; }
+
+ private:
+  __device__ uint32_t ahead() const {
+    return panel_.wrapped(other_band_ + panel_.bands - blockIdx.y);
+  }
+
+  Panel panel_;
+  uint32_t other_band_ = 0;
+};
+
+#else
+
+// By distance, with a band's own tiles and mirror images in turn. Each band starts at another
+// distance, which brings its neighbours to the same features. With one block for each band the
+// slopes matter more, as they come from memory: all then start at the tiles stored last, and a
+// tile's two readers reach it together.
 class ReadingWalk {
  public:
   __device__ explicit ReadingWalk(const Panel& panel)
@@ -54,3 +83,5 @@ class ReadingWalk {
   uint32_t shift_;
   uint32_t left_;
 };
+
+#endif

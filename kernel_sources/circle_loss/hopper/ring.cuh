@@ -26,7 +26,7 @@ class Places {
       whole_rows += steps_;
     }
     rows_stay_ = (STAGES + whole_rows) * kStageLines + fact_slabs_ <= SHARED_SLABS;
-    row_slots_ = uniform(rows_stay_ ? whole_rows : STAGES);
+    row_slots_ = rows_stay_ ? whole_rows : STAGES;
   }
 
   // The stages of a tile.
@@ -63,9 +63,9 @@ class Places {
 };
 
 template <class Walk>
-__device__ void feed_tiles(Pipeline& pipeline, Places places, const char* packed,
-                           const RowFacts* facts, Walk walk) {
-  const uint32_t lines = places.steps() * kStageLines;
+__device__ void feed_tiles(Pipeline& pipeline, const char* packed, const RowFacts* facts,
+                           uint32_t lines, Walk walk) {
+  Places places(lines);
   uint32_t in_band = 0;  // stages since the band changed
   await_previous_kernel();
   while (!walk.done()) {
@@ -97,8 +97,7 @@ __device__ void feed_tiles(Pipeline& pipeline, Places places, const char* packed
 // A team's end of the pipeline.
 class SlabRing {
  public:
-  __device__ SlabRing(Pipeline& pipeline, const Places& places)
-      : pipeline_(pipeline), places_(places) {}
+  __device__ SlabRing(Pipeline& pipeline, uint32_t lines) : pipeline_(pipeline), places_(lines) {}
 
   // Passes over the other team's tile.
   __device__ void skip() {
@@ -155,7 +154,8 @@ class SlabRing {
       begin_products();
 #pragma unroll
       for (int step = 0; step < 4; ++step) {
-        start_product<Half>(sums, operands.a + 32 * step, operands.b + 32 * step, i + step > 0);
+        start_product<Half>(sums, operands.a + 32 * step, operands.b + 32 * step,
+                            i > 0 || step > 0);
       }
       commit_products();
       wait_for_products<1>();
@@ -220,16 +220,17 @@ class SlabRing {
 template <class Walk>
 using RingFor = SlabRing;
 
-// Calls `consume(ring)` in the block's teams. Its other threads end with this call. It reads
-// nothing before the previous kernel has ended.
-template <class Walk, class Consume>
+// Calls `consume(ring, begin())` in the block's teams, where `begin` gives the walk. Its other
+// threads end with this call. It reads nothing before the previous kernel has ended.
+template <class Begin, class Consume>
 __device__ void with_ring(const char* packed, const RowFacts* facts, uint32_t /*rows*/,
-                          uint32_t lines, const Walk& walk, Consume consume) {
+                          uint32_t lines, Begin begin, Consume consume) {
+  using Walk = decltype(begin());
   Pipeline pipeline;
-  const Places places(lines);
-  pipeline.run([&] { feed_tiles(pipeline, places, packed, facts, walk); },
-               [&] {
-                 SlabRing ring(pipeline, places);
-                 consume(ring);
-               });
+  pipeline.run(
+      begin, [&](const Walk& walk) { feed_tiles(pipeline, packed, facts, lines, walk); },
+      [&](const Walk& walk) {
+        SlabRing ring(pipeline, lines);
+        consume(ring, walk);
+      });
 }

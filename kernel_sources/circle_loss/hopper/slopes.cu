@@ -106,8 +106,8 @@ __global__ void __launch_bounds__(kLaunchedThreads, 1)
     store_slopes(const char* packed, const RowFacts* facts, uint32_t rows, uint32_t lines,
                  const Panel panel, const Normaliser* normalisers, char* stored) {
   let_next_kernel_start();
-  const PanelWalk walk(panel);
-  with_ring(packed, facts, rows, lines, walk, [&](SlabRing& ring) {
+  const auto begin = [&] { return PanelWalk(panel); };
+  with_ring(packed, facts, rows, lines, begin, [&](SlabRing& ring, const PanelWalk& walk) {
     await_previous_kernel();
     const Normaliser for_all = normaliser_of(normalisers, 0);
     for_each_row(

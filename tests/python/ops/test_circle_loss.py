@@ -324,6 +324,13 @@ def test_wgmma_over_several_panels(hopper, rows, width, tunables, dtype, pairs):
     check(hopper, "features", x, labels, config, config | {"PANEL": 4}, gamma=2.0, pairs=pairs)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize(("rows", "width"), [(1100, 500), (1250, 200), (1250, 70)])
+def test_wgmma_over_one_panel(hopper, rows, width, dtype):
+    x, labels = batch("features", rows, width, dtype, classes=rows // 16)
+    check(hopper, "features", x, labels, WGMMA, WGMMA, gamma=2.0)
+
+
 @each_pairs
 def test_wgmma_gives_the_same_bits_on_every_run(hopper, pairs):
     x, labels = batch("features", 3000, 512, torch.bfloat16)
