@@ -1,5 +1,5 @@
 // Plans circle_loss: small_batch.cu; or pack.cu where it is needed and then triangle.cu; or else
-// pack.cu and anchors.cu, or from_similarities.cu, and then finish.cu.
+// pack.cu and anchors.cu, or similarities/forward.cu, and then finish.cu.
 
 #include <algorithm>
 #include <bit>
@@ -259,7 +259,7 @@ class CircleLoss final : public Op {
   SourcePtr small_batch_ = op_source("circle_loss/small_batch.cu");
   SourcePtr triangle_ = op_source("circle_loss/triangle.cu");
   SourcePtr anchors_ = op_source("circle_loss/anchors.cu");
-  SourcePtr from_similarities_ = op_source("circle_loss/from_similarities.cu");
+  SourcePtr from_similarities_ = op_source("circle_loss/similarities/forward.cu");
 };
 
 }  // namespace

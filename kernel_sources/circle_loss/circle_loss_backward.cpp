@@ -1,4 +1,4 @@
-// Plans circle_loss_backward: normalise.cu; then from_similarities_backward.cu, or else pack.cu and
+// Plans circle_loss_backward: normalise.cu; then similarities/backward.cu, or else pack.cu and
 // from_features_backward.cu or the panels of hopper/.
 
 #include <algorithm>
@@ -138,7 +138,7 @@ class CircleLossBackward final : public Op {
   Panels panels_;
   SourcePtr pack_ = op_source("circle_loss/pack.cu");
   SourcePtr from_features_ = op_source("circle_loss/from_features_backward.cu");
-  SourcePtr from_similarities_ = op_source("circle_loss/from_similarities_backward.cu");
+  SourcePtr from_similarities_ = op_source("circle_loss/similarities/backward.cu");
 };
 
 }  // namespace
