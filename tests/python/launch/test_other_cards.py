@@ -63,8 +63,8 @@ def test_circle_loss_compiles_and_fits(card):
         results = list(pool.map(lambda call: k.compile(call[0], arch=arch, **call[1]), calls))
     images = [image for result in results for image in result.images]
     assert all(image.cubin.startswith(b"\x7fELF") for image in images)
-    pattern = "**/*.cu" if arch == "sm_90" else "*.cu"
-    sources = {path.name for path in (ROOT / "kernel_sources/circle_loss").glob(pattern)}
+    paths = (ROOT / "kernel_sources/circle_loss").rglob("*.cu")
+    sources = {path.name for path in paths if arch == "sm_90" or path.parent.name != "hopper"}
     assert {image.name.rpartition("/")[2] for image in images} == sources
 
 
