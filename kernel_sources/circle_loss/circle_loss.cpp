@@ -66,6 +66,14 @@ bool is_small_batch(const Problem& problem, const Config& config) {
          std::ranges::all_of(config, [](const auto& tunable) { return tunable.second == 0; });
 }
 
+// Whether the triangle does without packing. With wgmma each tile then indexes its own labels. As
+// measured on an H200, that costs more than the packing where rows are many and narrow.
+bool reads_in_place(const Problem& problem, const Tiling& tiling) {
+  return problem.dtype != DType::kFloat32 && problem.alignment == 16 && problem.width > 0 &&
+         problem.width % line_values(problem.dtype) == 0 &&
+         (!tiling.wgmma || problem.rows <= uint64_t{16} * problem.width);
+}
+
 uint32_t small_tiles(uint32_t rows, uint32_t columns) {
   uint32_t tiles = 0;
   for (uint32_t top = 0; top < rows; top += kSmallRows) {
@@ -167,6 +175,13 @@ class CircleLoss final : public Op {
   }
 
  private:
+  Packed plan_packing(Plan& plan, const Problem& problem, const Tiling& tiling) const {
+    const Packing packing(plan, problem, tiling);
+    plan.add_launch({pack_, packing.constants, {"pack_features"}},
+                    {.grid = {packing.blocks}, .block = {kPadding}}, packing.arguments);
+    return packing.packed;
+  }
+
   void plan_small_batch(Plan& plan, const Problem& problem, const Call& call,
                         const DeviceFacts& device) const {
     constexpr uint32_t kWarps = 8;
@@ -196,14 +211,21 @@ class CircleLoss final : public Op {
     Geometry geometry = tiling.geometry(problem, 1, device);
     Specialisation triangle = tiling.specialise(triangle_, "triangle_loss", problem);
     triangle.constants["LABEL"] = device_type(problem.label_dtype);
+    const bool in_place = reads_in_place(problem, tiling);
     const uint32_t line = line_values(problem.dtype);
-    Packed packed{problem.input, problem.labels, problem.width / line};
-    if (!tiling.wgmma && problem.dtype != DType::kFloat32 && call.alignment == 16 &&
-        problem.width > 0 && problem.width % line == 0) {
+    const Packed packed = in_place ? Packed{problem.input, problem.labels, problem.width / line}
+                                   : plan_packing(plan, problem, tiling);
+    Argument features = packed.features;
+    if (in_place) {
       triangle.constants["PADDED"] = "0";
       geometry.early = false;
-    } else {
-      packed = plan_packing(plan, problem, tiling, pack_);
+      if (tiling.wgmma) {
+        features = TensorMap{.start = problem.input,
+                             .shape = {problem.rows, problem.width},
+                             .strides = {problem.width, 1},
+                             .box = {kSlabRows, line},
+                             .swizzle = kLineBytes};
+      }
     }
     const uint64_t tiles = tiles_in_triangle(problem.rows, tiling);
     const uint64_t resident = uint64_t{tiling.wgmma ? 1
@@ -215,7 +237,7 @@ class CircleLoss final : public Op {
     geometry.grid = {static_cast<uint32_t>(blocks)};
     plan.add_launch(
         std::move(triangle), geometry,
-        with_results({packed.features, packed.facts, by_value(problem.rows), by_value(packed.lines),
+        with_results({features, packed.facts, by_value(problem.rows), by_value(packed.lines),
                       by_value(static_cast<uint32_t>(tiles / blocks)),
                       by_value(static_cast<uint32_t>(tiles % blocks)),
                       plan.add_buffer("partials", BufferRole::kScratch,
@@ -227,7 +249,7 @@ class CircleLoss final : public Op {
   Tallies tally_anchors(Plan& plan, const Problem& problem, const Call& call,
                         const DeviceFacts& device) const {
     const Tiling tiling = tiling_for(problem, call.config, device);
-    const Packed packed = plan_packing(plan, problem, tiling, pack_);
+    const Packed packed = plan_packing(plan, problem, tiling);
     // Enough blocks that the last wave of them matters little.
     const uint64_t tiles = ceil_div(problem.rows, tiling.columns);
     const uint64_t bands = ceil_div(problem.rows, tiling.block_rows());

@@ -1,4 +1,4 @@
-// Plans circle_loss_backward: normalise.cu; then similarities/backward.cu, or else pack.cu and
+// Plans circle_loss_backward: prepare_backward.cu, and then similarities/backward.cu,
 // from_features_backward.cu or the panels of hopper/.
 
 #include <algorithm>
@@ -31,10 +31,20 @@ bool suits_panels(const Problem& problem) {
   return problem.rows > 128 && (problem.width > 128 || problem.rows <= 32768);
 }
 
+Tiling backward_tiling(const Problem& problem, const Config& config, const DeviceFacts& device) {
+  if (takes_wgmma(problem, config, device, suits_panels(problem))) {
+    return Tiling::for_wgmma(problem, config);
+  }
+  return Tiling{.warps = chosen(config, "WARPS", 4),
+                .columns = chosen(config, "COLUMNS", problem.is_large() ? 128 : 64),
+                .stages = chosen(config, "STAGES", 3)}
+      .fitted(config, device);
+}
+
 class CircleLossBackward final : public Op {
  public:
   CircleLossBackward()
-      : Op("circle_loss/normalise.cu",
+      : Op("circle_loss/prepare_backward.cu",
            {.name = "circle_loss_backward",
             .summary = "The gradient of circle_loss.",
             .details =
@@ -59,24 +69,26 @@ class CircleLossBackward final : public Op {
   Plan plan(const Call& call, const DeviceFacts& device) const override {
     Plan plan;
     const Problem problem(plan, call, device);
-    const Normalisers normalisers = normalise(plan, problem, call);
     const TensorSpec spec = plan.buffers[problem.input.buffer].spec;
     const BufferRef gradient = plan.add_buffer(
         problem.from_features ? "grad_features" : "grad_similarities", BufferRole::kOutput, spec);
     if (spec.count() == 0) {
-      return plan;
-    }
-    if (problem.from_features) {
+      prepare(plan, problem, call);
+    } else if (problem.from_features) {
       const double gradient_flops = 2.0 * problem.rows * problem.rows * problem.width;
       plan.arithmetic = {problem.similarity_flops() + gradient_flops, problem.dtype};
-      if (takes_wgmma(problem, call.config, device, suits_panels(problem))) {
-        const Tiling tiling = Tiling::for_wgmma(problem, call.config);
-        panels_.add_gradient(plan, problem, tiling, plan_packing(plan, problem, tiling, pack_),
-                             normalisers, gradient, call, device);
+      const Tiling tiling = backward_tiling(problem, call.config, device);
+      const Packing packing(plan, problem, tiling);
+      const Normalisers normalisers = prepare(plan, problem, call, &packing);
+      if (tiling.wgmma) {
+        panels_.add_gradient(plan, problem, tiling, packing.packed, normalisers, gradient, call,
+                             device);
       } else {
-        grad_features(plan, problem, call.config, device, normalisers, gradient);
+        grad_features(plan, problem, tiling, packing.packed, normalisers, gradient, call.config,
+                      device);
       }
     } else {
+      const Normalisers normalisers = prepare(plan, problem, call);
       const RowWalk walk(problem, call, device);
       plan.add_launch(
           {from_similarities_, walk.constants, {"grad_similarities"}}, walk.geometry,
@@ -87,37 +99,43 @@ class CircleLossBackward final : public Op {
   }
 
  private:
-  Normalisers normalise(Plan& plan, const Problem& problem, const Call& call) const {
+  Normalisers prepare(Plan& plan, const Problem& problem, const Call& call,
+                      const Packing* packing = nullptr) const {
     Constants constants = problem.formula;
     constants.insert(
         {{"BLOCK", std::to_string(kPadding)},
+         {"PACKING", packing != nullptr ? "1" : "0"},
          {"GRAD", checked_type(call, "grad_output", {})},
          {"POSITIVE", checked_type(call, "logsumexp_positive", problem.loss_shape())},
          {"NEGATIVE", checked_type(call, "logsumexp_negative", problem.loss_shape())}});
     const uint32_t losses = problem.per_anchor ? problem.rows : 1;
-    const auto blocks = static_cast<uint32_t>(std::max<uint64_t>(1, ceil_div(losses, kPadding)));
+    auto blocks = static_cast<uint32_t>(std::max<uint64_t>(1, ceil_div(losses, kPadding)));
     const Normalisers normalisers{
         plan.add_buffer("normalisers", BufferRole::kScratch,
                         {problem.real(), {blocks, kPadding, 4}}),
         plan.add_buffer("factor", BufferRole::kScratch, {problem.real(), {}})};
-    plan.add_launch(
-        {source(), std::move(constants), {"normalise"}}, {.grid = {blocks}, .block = {kPadding}},
-        {add_input(plan, call, "grad_output"), add_input(plan, call, "logsumexp_positive"),
-         add_input(plan, call, "logsumexp_negative"), by_value(losses),
-         plan.add_buffer("partials", BufferRole::kScratch, {DType::kFloat64, {blocks}}),
-         CounterRef{}, normalisers.of_losses, normalisers.factor});
+    std::vector<Argument> arguments = {
+        add_input(plan, call, "grad_output"),
+        add_input(plan, call, "logsumexp_positive"),
+        add_input(plan, call, "logsumexp_negative"),
+        by_value(losses),
+        plan.add_buffer("partials", BufferRole::kScratch, {DType::kFloat64, {blocks}}),
+        CounterRef{},
+        normalisers.of_losses,
+        normalisers.factor};
+    if (packing != nullptr) {
+      constants.insert(packing->constants.begin(), packing->constants.end());
+      arguments.insert(arguments.end(), packing->arguments.begin(), packing->arguments.end());
+      blocks += packing->blocks;
+    }
+    plan.add_launch({source(), std::move(constants), {"prepare_backward"}},
+                    {.grid = {blocks}, .block = {kPadding}}, std::move(arguments));
     return normalisers;
   }
 
-  void grad_features(Plan& plan, const Problem& problem, const Config& config,
-                     const DeviceFacts& device, const Normalisers& normalisers,
-                     BufferRef gradient) const {
-    const Tiling tiling =
-        Tiling{.warps = chosen(config, "WARPS", 4),
-               .columns = chosen(config, "COLUMNS", problem.is_large() ? 128 : 64),
-               .stages = chosen(config, "STAGES", 3)}
-            .fitted(config, device);
-    const Packed packed = plan_packing(plan, problem, tiling, pack_);
+  void grad_features(Plan& plan, const Problem& problem, const Tiling& tiling, const Packed& packed,
+                     const Normalisers& normalisers, BufferRef gradient, const Config& config,
+                     const DeviceFacts& device) const {
     // SLICE counts a row's 32-bit sums, which is what takes registers.
     const bool roomy = problem.is_large() && size_of(problem.dtype) == 2;
     const uint32_t slice_values =
@@ -136,7 +154,6 @@ class CircleLossBackward final : public Op {
   }
 
   Panels panels_;
-  SourcePtr pack_ = op_source("circle_loss/pack.cu");
   SourcePtr from_features_ = op_source("circle_loss/from_features_backward.cu");
   SourcePtr from_similarities_ = op_source("circle_loss/similarities/backward.cu");
 };

@@ -39,6 +39,11 @@ struct alignas(HOPPER ? 16 : 2 * sizeof(KEY)) RowFacts {
 // for each of the band's rows that are columns of lanes q, q + 4 and so on in a tile.
 constexpr uint32_t kTagDigits = 4;
 
+// The row that a bit of the words for q stands for.
+__device__ inline uint32_t indexed_row(uint32_t q, uint32_t bit) {
+  return bit / 2 * 8 + q * 2 + bit % 2;
+}
+
 __device__ inline uint32_t tag_digit(uint64_t label, uint32_t digit) {
   constexpr uint32_t kGolden = 0x9e3779b1;
   return (uint32_t(label) + uint32_t(label >> 32) * 0x85ebca6b) * kGolden >> (20 + 3 * digit) & 7;

@@ -11,7 +11,6 @@ namespace {
 
 constexpr int64_t kMostRows = int64_t{1} << 30;
 constexpr uint32_t kReductionBytes = 512;  // of static shared memory, at most
-constexpr uint32_t kPackBlock = 256;
 constexpr uint32_t kSharedSlabs = 14;
 constexpr uint32_t kMostWgmmaStages = 6;
 constexpr uint32_t kMostWgmmaRows = 1 << 20;  // Beyond that, the panels take too many launches.
@@ -215,27 +214,26 @@ Specialisation Tiling::specialise(SourcePtr source, std::string kernel,
 
 uint32_t line_values(DType dtype) { return kLineBytes / size_of(dtype); }
 
-Packed plan_packing(Plan& plan, const Problem& problem, const Tiling& tiling,
-                    const SourcePtr& source) {
+Packing::Packing(Plan& plan, const Problem& problem, const Tiling& tiling)
+    : constants(packed_constants(problem, tiling)) {
   const uint64_t together = tiling.wgmma && problem.dtype == DType::kFloat32 ? 2 : 1;
   const auto lines = static_cast<uint32_t>(round_up(
       std::max<uint64_t>(1, ceil_div(problem.width, line_values(problem.dtype))), together));
   const auto padded_rows = static_cast<int64_t>(round_up(problem.rows, kPadding));
-  const Packed packed{
-      plan.add_buffer("packed features", BufferRole::kScratch,
-                      {DType::kUInt8, {padded_rows, lines, kLineBytes}}),
-      plan.add_buffer("row facts", BufferRole::kScratch, {DType::kUInt64, {padded_rows, 2}}),
-      lines};
-  Constants constants = packed_constants(problem, tiling);
+  packed = {plan.add_buffer("packed features", BufferRole::kScratch,
+                            {DType::kUInt8, {padded_rows, lines, kLineBytes}}),
+            plan.add_buffer("row facts", BufferRole::kScratch, {DType::kUInt64, {padded_rows, 2}}),
+            lines};
   constants.merge(reading_constants(problem));
-  constants["BLOCK"] = std::to_string(kPackBlock);
-  plan.add_launch({source, std::move(constants), {"pack_features"}},
-                  {.grid = {static_cast<uint32_t>(padded_rows / (kPackBlock / 32))},
-                   .block = {kPackBlock},
-                   .early = problem.starts_early && !plan.steps.empty()},
-                  {problem.input, problem.labels, by_value(problem.rows), by_value(problem.width),
-                   by_value(lines), packed.features, packed.facts});
-  return packed;
+  constants["BLOCK"] = std::to_string(kPadding);
+  arguments = {problem.input,
+               problem.labels,
+               by_value(problem.rows),
+               by_value(problem.width),
+               by_value(lines),
+               packed.features,
+               packed.facts};
+  blocks = static_cast<uint32_t>(padded_rows / (kPadding / 32));
 }
 
 RowWalk::RowWalk(const Problem& problem, const Call& call, const DeviceFacts& device)

@@ -71,14 +71,23 @@ struct Packed {
   uint32_t lines = 0;
 };
 
+// What a launch needs for packing.cuh.
+struct Packing {
+  Packed packed;
+  Constants constants;
+  std::vector<Argument> arguments;
+  uint32_t blocks = 0;  // of kPadding threads
+
+  // Adds its buffers to the plan.
+  Packing(Plan& plan, const Problem& problem, const Tiling& tiling);
+};
+
 Constants packed_constants(const Problem& problem, const Tiling& tiling);
 // For a kernel that reads the caller's features and labels.
 Constants reading_constants(const Problem& problem);
 uint32_t line_values(DType dtype);
-Packed plan_packing(Plan& plan, const Problem& problem, const Tiling& tiling,
-                    const SourcePtr& source);
 
-// What normalise.cu gives.
+// What prepare_backward.cu gives.
 struct Normalisers {
   BufferRef of_losses;
   BufferRef factor;

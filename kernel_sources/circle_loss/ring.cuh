@@ -40,6 +40,12 @@ class Ring {
     return {facts_ + band * kBlockRows, facts_ + tile * COLUMNS};
   }
 
+  // In its place, unless PADDED.
+  template <class Labels>
+  __device__ Labels facts_from(const Labels& labels) const {
+    return labels;
+  }
+
   __device__ void multiply(Tile& tile) {
 #pragma unroll 1
     for (uint32_t line = 0; line < lines_; ++line) {

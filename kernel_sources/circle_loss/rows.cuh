@@ -3,7 +3,6 @@
 
 #include "circle_loss/positives.cuh"
 #if HOPPER
-#include "circle_loss/hopper/by_tags.cuh"
 #include "circle_loss/hopper/ring.cuh"
 #else
 #include "circle_loss/ring.cuh"

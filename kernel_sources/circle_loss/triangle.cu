@@ -3,7 +3,7 @@
 // finish gives the loss. Bound by issue slots: a running wgmma leaves other instructions one in
 // four, so each of the epilogue's adds to the time.
 //
-// Unless PADDED, `packed` and `facts` are the caller's features and labels, which need no packing.
+// Unless PADDED, nothing was packed, and `features` and `facts` are the caller's halves and labels.
 //
 // Constants: LABEL.
 
@@ -64,24 +64,34 @@ struct BareLabels {
   __device__ RowFacts at(uint32_t i) const { return {KEY(widen(labels[min(i, last)])), 1}; }
 };
 
+#if HOPPER && !PADDED
+#define FEATURES const __grid_constant__ TensorMap
+__device__ const TensorMap* start_of(const TensorMap& features) { return &features; }
+#else
+#define FEATURES const char*
+__device__ const char* start_of(const char* features) { return features; }
+#endif
+
 // The first `longer` blocks take one tile more than `run`.
 __global__ void __launch_bounds__(kLaunchedThreads, HOPPER)
-    triangle_loss(const char* packed, const void* facts, uint32_t rows, uint32_t lines,
-                  uint32_t run, uint32_t longer, Tally* partials, uint32_t* arrivals, INPUT* loss,
+    triangle_loss(FEATURES features, const void* facts, uint32_t rows, uint32_t lines, uint32_t run,
+                  uint32_t longer, Tally* partials, uint32_t* arrivals, INPUT* loss,
                   double* logsumexp_positive, double* logsumexp_negative) {
+  prefetch_arrivals(arrivals);
   const auto begin = [&] {
     return TriangleWalk(rows, uint64_t{blockIdx.x} * run + min(blockIdx.x, longer),
                         run + (blockIdx.x < longer));
   };
   with_ring(
-      packed, static_cast<const RowFacts*>(facts), rows, lines, begin,
+      start_of(features), static_cast<const RowFacts*>(facts), rows, lines, begin,
       [&](RingFor<TriangleWalk>& ring, const TriangleWalk& walk) {
         Tally tally[1];
         const auto facts_of = [&](const TriangleWalk& at) {
 #if PADDED
           return ring.facts_of(at.band, at.tile);
 #else
-          return BareLabels{static_cast<const LABEL*>(facts), rows - 1, at.band, at.tile};
+          return ring.facts_from(
+              BareLabels{static_cast<const LABEL*>(facts), rows - 1, at.band, at.tile});
 #endif
         };
         tally_rows(ring, walk, rows, facts_of, tally);

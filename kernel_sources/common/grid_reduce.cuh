@@ -67,16 +67,16 @@ __device__ inline void prefetch_arrivals(const uint32_t* arrivals) {
 }
 
 // Gives the blocks that came before, whose stores this thread can then see.
-__device__ inline uint32_t count_arrival(uint32_t* arrivals) {
+__device__ inline uint32_t count_arrival(uint32_t* arrivals, uint32_t blocks) {
 #if __CUDA_ARCH__ >= 700
   uint32_t before;
   asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
                : "=r"(before)
-               : "l"(arrivals), "r"(gridDim.x - 1)
+               : "l"(arrivals), "r"(blocks - 1)
                : "memory");
 #else
   __threadfence();
-  const uint32_t before = atomicInc(arrivals, gridDim.x - 1);
+  const uint32_t before = atomicInc(arrivals, blocks - 1);
   __threadfence();
 #endif
   return before;
@@ -84,17 +84,18 @@ __device__ inline uint32_t count_arrival(uint32_t* arrivals) {
 
 // Each block leaves its result in `partials`, and the last to arrive merges them by block index, so
 // the result does not depend on which that is. True in the one thread whose `value` is now the
-// whole grid's. `arrivals` starts at zero, and wraps back to it.
+// whole grid's. `arrivals` starts at zero, and wraps back to it. Only the first `blocks` take part.
 template <int kBlock, class T, class Merge>
-__device__ bool grid_reduce(T& value, T nothing, Merge merge, T* partials, uint32_t* arrivals) {
+__device__ bool grid_reduce(T& value, T nothing, Merge merge, T* partials, uint32_t* arrivals,
+                            uint32_t blocks = gridDim.x) {
   __shared__ bool last;
   value = block_reduce<kBlock>(value, merge);
-  if (gridDim.x == 1) {
+  if (blocks == 1) {
     return threadIdx.x == 0;
   }
   if (threadIdx.x == 0) {
     partials[blockIdx.x] = value;
-    last = count_arrival(arrivals) == gridDim.x - 1;
+    last = count_arrival(arrivals, blocks) == blocks - 1;
   }
   __syncthreads();
   if (!last) {
@@ -105,10 +106,10 @@ __device__ bool grid_reduce(T& value, T nothing, Merge merge, T* partials, uint3
     const auto* words = reinterpret_cast<const uint32_t*>(&partials[block]);
     return map_words(nothing, [&](uint32_t, int i) { return __ldcg(&words[i]); });
   };
-  value = threadIdx.x < gridDim.x ? partial_of(threadIdx.x) : nothing;
+  value = threadIdx.x < blocks ? partial_of(threadIdx.x) : nothing;
   // Out of the way, as a brief kernel waits for each instruction that it must fetch.
-  if (__builtin_expect(gridDim.x > kBlock, 0)) {
-    for (uint32_t block = threadIdx.x + kBlock; block < gridDim.x; block += kBlock) {
+  if (__builtin_expect(blocks > kBlock, 0)) {
+    for (uint32_t block = threadIdx.x + kBlock; block < blocks; block += kBlock) {
       value = merge(value, partial_of(block));
     }
   }
@@ -117,7 +118,8 @@ __device__ bool grid_reduce(T& value, T nothing, Merge merge, T* partials, uint3
 }
 
 template <int kBlock>
-__device__ bool grid_sum(double& value, double* partials, uint32_t* arrivals) {
+__device__ bool grid_sum(double& value, double* partials, uint32_t* arrivals,
+                         uint32_t blocks = gridDim.x) {
   return grid_reduce<kBlock>(
-      value, 0.0, [](double a, double b) { return a + b; }, partials, arrivals);
+      value, 0.0, [](double a, double b) { return a + b; }, partials, arrivals, blocks);
 }

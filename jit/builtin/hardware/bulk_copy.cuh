@@ -56,3 +56,18 @@ __device__ inline void copy_in_bulk(uint32_t to, const void* from, uint32_t byte
       "l"(from), "r"(bytes), "r"(done.address)
       : "memory");
 }
+
+// What a kernel gets for a plan's argument of this name.
+struct alignas(128) TensorMap {
+  uint64_t opaque[16];
+};
+
+// Starts a copy of the box at (row, column) of a matrix, with zeros for what is beyond its edges.
+__device__ inline void copy_box(uint32_t to, const TensorMap* matrix, uint32_t row, uint32_t column,
+                                Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
+      "l"(matrix), "r"(column), "r"(row), "r"(done.address)
+      : "memory");
+}

@@ -4,6 +4,33 @@
 
 #include "circle_loss/positives.cuh"
 
+// Writes what find_by_tags reads, as packing.cuh would have. The whole team must call this.
+template <class Labels>
+__device__ void make_facts(const Labels& labels, RowFacts* rows, RowFacts* columns) {
+  const uint32_t thread = threadIdx.x % kThreads;
+  if (thread < kSlabRows) {
+    rows[thread].label = labels.row(thread).label;
+    return;
+  }
+  const uint32_t quarter = thread / 32 % 4;
+  const uint32_t column = indexed_row(quarter, thread % 32);
+  const KEY label = labels.column(column).label;
+  columns[column].label = label;
+  const uint32_t value = thread % 8;
+#pragma unroll
+  for (uint32_t digit = 0; digit < kTagDigits; ++digit) {
+    uint32_t word = ~0u;
+#pragma unroll
+    for (int bit = 0; bit < 3; ++bit) {
+      const uint32_t with_bit = __ballot_sync(~0u, has_bit(tag_digit(label, digit), bit));
+      word &= has_bit(value, bit) ? with_bit : ~with_bit;
+    }
+    if (thread % 32 < 8) {
+      columns[32 * digit + 4 * value + quarter].index_word = word;
+    }
+  }
+}
+
 __device__ inline void find_by_tags(Positives<TileFacts>& positives, const TileFacts& facts) {
   constexpr int kFew = 4;
   uint32_t alike[2] = {~0u, ~0u};

@@ -27,6 +27,13 @@ __device__ inline uint32_t uniform(uint32_t value) { return __shfl_sync(~0u, val
 
 __device__ inline uint32_t warpgroup() { return uniform(threadIdx.x / 128); }
 
+// Named barriers 1 to 4 are those of Turns.
+constexpr int kReadyBarrier = 5;
+
+__device__ inline void meet_in_team() {
+  asm volatile("bar.sync %0, %1;" ::"r"(kReadyBarrier + 1 + team()), "n"(kThreads) : "memory");
+}
+
 class Pipeline {
  public:
   struct Claim {
@@ -38,7 +45,6 @@ class Pipeline {
   // `begin`. The feeder's comes first, as the other warps would slow it down with theirs.
   template <class Begin, class Feed, class Consume>
   __device__ void run(Begin begin, Feed feed, Consume consume) {
-    constexpr int kReady = 5;  // the first named barrier that Turns leaves free
     constexpr int kTakingPart = TEAMS * kThreads + 32;
     if (warpgroup() == 2 * TEAMS) {
       asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
@@ -53,14 +59,14 @@ class Pipeline {
           publish_barriers();
         }
         __syncwarp();
-        asm volatile("bar.arrive %0, %1;" ::"n"(kReady), "n"(kTakingPart) : "memory");
+        asm volatile("bar.arrive %0, %1;" ::"n"(kReadyBarrier), "n"(kTakingPart) : "memory");
         if (is_elected()) {
           feed(walk);
         }
       }
     } else {
       asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(TEAMS == 1 ? 240 : 112));
-      asm volatile("bar.sync %0, %1;" ::"n"(kReady), "n"(kTakingPart) : "memory");
+      asm volatile("bar.sync %0, %1;" ::"n"(kReadyBarrier), "n"(kTakingPart) : "memory");
       consume(begin());
     }
   }

@@ -1,11 +1,13 @@
 // Computes a block's tiles of S with wgmma, from slabs that the copy engine brings. A stage has 64
 // features of the columns and of the rows. Where a band's rows all fit beside the stages, they stay
 // for as long as the band does. A tile's first stage also brings its facts, since a load would
-// queue behind all those copies.
+// queue behind all those copies. Unless PADDED, the slabs are boxes of the caller's halves, and the
+// teams make the facts themselves.
 //
 // Constants: SHARED_SLABS.
 #pragma once
 
+#include "circle_loss/hopper/by_tags.cuh"
 #include "circle_loss/hopper/pipeline.cuh"
 
 constexpr uint32_t kStageLines = kSplit ? 2 : 1;
@@ -62,8 +64,18 @@ class Places {
   uint32_t fact_slot_ = 0;
 };
 
-template <class Walk>
-__device__ void feed_tiles(Pipeline& pipeline, const char* packed, const RowFacts* facts,
+__device__ inline void copy_stage(uint32_t to, const char* packed, uint32_t band, uint32_t line,
+                                  uint32_t lines, Barrier done) {
+  copy_in_bulk(to, packed + slab_offset(band, line, lines), kStageBytes, done);
+}
+
+__device__ inline void copy_stage(uint32_t to, const TensorMap* features, uint32_t band,
+                                  uint32_t line, uint32_t /*lines*/, Barrier done) {
+  copy_box(to, features, band * kSlabRows, line * kLineValues, done);
+}
+
+template <class Features, class Walk>
+__device__ void feed_tiles(Pipeline& pipeline, const Features* features, const RowFacts* facts,
                            uint32_t lines, Walk walk) {
   Places places(lines);
   uint32_t in_band = 0;  // stages since the band changed
@@ -73,17 +85,17 @@ __device__ void feed_tiles(Pipeline& pipeline, const char* packed, const RowFact
 #pragma unroll 1
     for (uint32_t line = 0; line < lines; line += kStageLines, ++in_band) {
       const bool has_rows = places.has_rows(in_band);
+      const bool brings_facts = PADDED && line == 0;
       const auto claim =
-          pipeline.claim((has_rows ? 1 : 2) * kStageBytes + (line == 0 ? 2 * kFactBytes : 0));
+          pipeline.claim((has_rows ? 1 : 2) * kStageBytes + (brings_facts ? 2 * kFactBytes : 0));
       const auto copy = [&](uint32_t slot, uint32_t from) {
-        copy_in_bulk(shared_slab(slot * kStageLines), packed + slab_offset(from, line, lines),
-                     kStageBytes, claim.full);
+        copy_stage(shared_slab(slot * kStageLines), features, from, line, lines, claim.full);
       };
       copy(claim.stage, walk.tile);
       if (const uint32_t slot = places.next_rows(); !has_rows) {
         copy(slot, band);
       }
-      if (line == 0) {
+      if (brings_facts) {
         const uint32_t to = places.next_facts();
         copy_in_bulk(to, facts + band * kSlabRows, kFactBytes, claim.full);
         copy_in_bulk(to + kFactBytes, facts + walk.tile * kSlabRows, kFactBytes, claim.full);
@@ -113,6 +125,16 @@ class SlabRing {
     }
     pipeline_.await();
     const auto* facts = shared_pointer<RowFacts>(places_.next_facts());
+    return {facts, facts + kSlabRows};
+  }
+
+  // In its place, unless PADDED. The team makes them while it waits for its turn.
+  template <class Labels>
+  __device__ TileFacts facts_from(const Labels& labels) {
+    auto* facts = static_cast<RowFacts*>(__cvta_shared_to_generic(places_.next_facts()));
+    make_facts(labels, facts, facts + kSlabRows);
+    meet_in_team();
+    turns_.take();
     return {facts, facts + kSlabRows};
   }
 
@@ -222,13 +244,13 @@ using RingFor = SlabRing;
 
 // Calls `consume(ring, begin())` in the block's teams, where `begin` gives the walk. Its other
 // threads end with this call. It reads nothing before the previous kernel has ended.
-template <class Begin, class Consume>
-__device__ void with_ring(const char* packed, const RowFacts* facts, uint32_t /*rows*/,
+template <class Features, class Begin, class Consume>
+__device__ void with_ring(const Features* features, const RowFacts* facts, uint32_t /*rows*/,
                           uint32_t lines, Begin begin, Consume consume) {
   using Walk = decltype(begin());
   Pipeline pipeline;
   pipeline.run(
-      begin, [&](const Walk& walk) { feed_tiles(pipeline, packed, facts, lines, walk); },
+      begin, [&](const Walk& walk) { feed_tiles(pipeline, features, facts, lines, walk); },
       [&](const Walk& walk) {
         SlabRing ring(pipeline, lines);
         consume(ring, walk);

@@ -72,9 +72,10 @@ def test_results_have_the_workers_bits(case, dtype, rows, monkeypatch):
         assert fresh._session.plans
 
 
-def test_a_server_without_a_gpu_prepares_and_may_then_go_away(start_server):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_server_without_a_gpu_prepares_and_may_then_go_away(start_server, dtype):
     server = start_server("--device=cpu")
-    arguments = batch(2048, 256)
+    arguments = batch(2048, 256, dtype)
     wanted = with_gradients(K.circle_loss, arguments)
     with kiln.connect(server.address, retries=0) as far, K.using(far):
         assert_same(with_gradients(K.circle_loss, arguments), wanted)
@@ -82,6 +83,19 @@ def test_a_server_without_a_gpu_prepares_and_may_then_go_away(start_server):
         assert_same(with_gradients(K.circle_loss, arguments), wanted)
         with pytest.raises(kiln.UnavailableError):
             K.circle_loss(*batch(100))
+
+
+def test_halves_are_read_where_each_call_and_each_replay_has_them():
+    # On Hopper the launch holds their address in a tensor map.
+    (one, labels), (other, _) = (batch(2048, 256, torch.bfloat16) for _ in "ab")
+    one, other = one.detach(), 0.5 * other.detach()
+    wanted = [K.circle_loss(x.float(), labels).bfloat16() for x in (one, other)]
+    assert_close([K.circle_loss(x, labels) for x in (one, other)], wanted)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        captured = K.circle_loss(one, labels)
+    one.copy_(other)
+    graph.replay()
+    assert_close(captured, wanted[1])
 
 
 def everything(x, labels, indices):
