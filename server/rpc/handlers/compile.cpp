@@ -14,15 +14,15 @@ namespace kiln {
 namespace {
 
 // The configuration is the one that the call would run with, so a winner is that of the device
-// that it would run on, whatever the target.
+// that it would run on, whatever the target. One that the caller gives need suit only the target.
 std::pair<Plan, DeviceFacts> plan_for_target(const Invocation& call,
                                              v1::CompileResponse& response) {
-  const Report own = plan(call).report;
-  write_message(own, response);
-  write_texts(own.config_texts, response);
-  const DeviceFacts target =
-      response.arch() == own.device.arch() ? own.device : imagined_gpu(response.arch());
-  return {call.request.plan_with(own.config, target), target};
+  const DeviceFacts& own = call.request.placement->facts();
+  const DeviceFacts target = response.arch() == own.arch() ? own : imagined_gpu(response.arch());
+  const Report report = plan(call, call.request.may_use_winner ? own : target).report;
+  write_message(report, response);
+  write_texts(report.config_texts, response);
+  return {call.request.plan_with(report.config, target), target};
 }
 
 // A job's kernels are chosen and checked when it is linked.

@@ -50,7 +50,7 @@ class Exporter {
                  {"program", call.request.program->signature().name},
                  {"job", call.request.job != nullptr}};
     // No GPU uses the emulator's winners.
-    if (!own_.emulated) {
+    if (!own_.emulated && call.request.may_use_winner) {
       winner_ = plan(call, own_).report.winner;
     }
   }

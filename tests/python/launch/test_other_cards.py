@@ -68,6 +68,18 @@ def test_circle_loss_compiles_and_fits(card):
     assert {image.name.rpartition("/")[2] for image in images} == sources
 
 
+@pytest.mark.parametrize("card", ["sm_86"], indirect=True)
+def test_a_given_configuration_need_suit_only_the_target(card, tmp_path):
+    k, wgmma = card[1], {"PRODUCT": 2}
+    given = {"features": Spec((512, 512), "bfloat16"), "labels": Spec((512,), "int64")}
+    (image,) = k.compile("circle_loss", **given, config=wgmma, arch="sm_90").images
+    assert "wgmma.mma_async" in image.ptx
+    k.export("circle_loss", tmp_path, **given, config=wgmma, arch="sm_90")
+    assert (tmp_path / "sm_90/1.cubin").read_bytes() == image.cubin
+    with pytest.raises(kiln.InvalidArgumentError, match="wgmma, which needs a Hopper GPU"):
+        k.compile("circle_loss", **given, config=wgmma, arch="sm_80")
+
+
 def test_every_op_gives_pytorchs_results(card):
     """The emulator's code goes through the card's assembler too."""
     arch, k, _ = card
